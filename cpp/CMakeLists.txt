@@ -32,9 +32,9 @@ target_link_libraries(mdcrbm_host PUBLIC ${CMAKE_DL_LIBS})
 target_compile_options(mdcrbm_host PRIVATE -ffp-contract=off -fno-fast-math)
 
 set(cpu_sources
-  accumulator adam backend block block_engine chains conditional contrastive downward engine
-  enumeration gibbs masses momentum network optimiser parallel posterior prepared pseudo_likelihood
-  real_units trainer weighing)
+  accumulator adam backend block block_engine calibrator chains conditional contrastive downward
+  engine enumeration gibbs masses momentum network optimiser parallel posterior prepared
+  pseudo_likelihood real_units trainer weighing)
 list(TRANSFORM cpu_sources REPLACE ".+" "src/cpu/\\0.cpp")
 
 add_custom_target(mdcrbm_modules)

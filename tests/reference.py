@@ -126,7 +126,7 @@ def make_trainer(backend, columns, bases, start, *, states, **changes):
         "penalty": np.zeros(basis.coefficients),
         "penalty_taper": 100,
     }
-    arrays = basis.arrays(bases)
+    arrays = basis.arrays()
     return _core.Trainer(
         backend, columns, hidden=len(start[2]), basis=arrays, states=states, start=start,
         **settings | changes,

@@ -40,7 +40,7 @@ def ask_everything(backend, model, sizes, method):
             backend, model, holed[:, ::6], None, steps, [0.1] * units, 0, None, 1
         )
     if method == "pseudo":
-        yield engine.sample_in_turn(50, 1, 1)
+        yield engine.expect([(1, rng.normal(size=sizes[1])), (3, 3)], 1)
         yield flat(engine.shift_pool(rng.normal(size=units), 1))
     bases = [Basis.separate(len(c.units.mean) if c.units else c.states) for c in model.columns]
     start = model.weights, model.visible_bias, model.hidden_bias

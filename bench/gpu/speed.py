@@ -34,8 +34,7 @@ class Problem:
         self.columns = [variable.column for variable in fitted.free]
         self.sizes = [column.states for column in self.columns]
         self.table = fitted.engine.sample(rows, 0, 0)
-        self.bases = [variable.basis(smooth=True) for variable in fitted.free]
-        self.basis = Basis.stacked(self.bases)
+        self.basis = Basis.stacked([variable.basis(smooth=True) for variable in fitted.free])
         self.shares = self.shares_in(self.table)
         rng = np.random.default_rng(0)
         coefficients = rng.normal(0, 0.05, (self.basis.coefficients, hidden))
@@ -53,7 +52,7 @@ def in_core(problem: Problem, device: str, threads: int) -> Calls:
         backend,
         problem.columns,
         hidden=len(problem.start[2]),
-        basis=basis.arrays(problem.bases),
+        basis=basis.arrays(),
         states=problem.table,
         leans=None,
         method=_core.Method.pseudo,

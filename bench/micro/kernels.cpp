@@ -80,7 +80,7 @@ std::function<void()> epoch(const Subject& subject, Method method) {
   const std::vector<float> zeros(std::size_t{3} * states);
   const Shape shape = subject.layout.shape();
   const std::shared_ptr<Trainer> trainer(subject.backend.new_trainer(
-      shape, {shape.first_state, counting.data(), counting.data(), ones.data()},
+      shape, {states, counting.data(), counting.data(), ones.data()},
       {method, 1, 4, ones.data(), ones.data(), zeros.data()},
       {method == Method::kContrastive, 0.9F, zeros.data(), zeros.data(), 1}, subject.cells(),
       {start.weights.data(), start.visible_bias.data(), start.hidden_bias.data()}));

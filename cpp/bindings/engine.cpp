@@ -1,4 +1,6 @@
 #include <memory>
+#include <utility>
+#include <variant>
 
 #include "bindings.h"
 
@@ -19,13 +21,6 @@ class BoundEngine {
     });
   }
 
-  [[nodiscard]] Array<State> sample_in_turn(py::ssize_t rows, std::uint64_t seed,
-                                            int threads) const {
-    return filled<State>(layout_.columns(), rows, threads, [&](Execution execution, State* out) {
-      engine_->sample_in_turn(rows, {seed, nullptr, 0}, execution, out);
-    });
-  }
-
   [[nodiscard]] Array<State> complete(const Array<State>& states, const Leans& leans,
                                       std::uint64_t seed, const Keys& keys, std::uint64_t step,
                                       int threads) const {
@@ -39,9 +34,8 @@ class BoundEngine {
 
   [[nodiscard]] Array<float> probabilities(const Array<State>& states, const Leans& leans,
                                            int column, int threads) const {
-    require(column >= 0 && column < layout_.columns(), "there is no such column");
     const Cells cells = cells_of(layout_, states, leans, true);
-    return filled<float>(cells.rows, layout_.states_of(column), threads,
+    return filled<float>(cells.rows, states_of(column), threads,
                          [&](Execution execution, float* out) {
                            engine_->probabilities(cells, column, execution, out);
                          });
@@ -80,12 +74,45 @@ class BoundEngine {
     std::vector<double> weights(pool_size_);
     std::vector<double> totals(layout_.states());
     run_released(threads, [&](Execution execution) {
-      engine_->shift_pool(by_state, execution, weights.data(), totals.data());
+      calibrator().shift_pool(by_state, execution, weights.data(), totals.data());
     });
     return py::make_tuple(to_array(weights), to_array(totals));
   }
 
+  /// A statistic is a column, with a score for each state or else a column to agree with.
+  using Statistic = std::pair<int, std::variant<int, std::vector<float>>>;
+
+  [[nodiscard]] Array<float> expect(const std::vector<Statistic>& statistics, int threads) const {
+    std::vector<std::int32_t> columns;
+    std::vector<std::int32_t> sources;
+    std::vector<float> scores;
+    for (const auto& [column, scoring] : statistics) {
+      const int* other = std::get_if<int>(&scoring);
+      const auto* own = std::get_if<std::vector<float>>(&scoring);
+      require(states_of(column) == (other ? states_of(*other) : static_cast<int>(own->size())),
+              "a statistic needs a score for each state");
+      columns.push_back(column);
+      sources.push_back(other ? ~*other : static_cast<int>(scores.size()));
+      if (own != nullptr) scores.insert(scores.end(), own->begin(), own->end());
+    }
+    const Statistics all{static_cast<int>(columns.size()), columns.data(), sources.data(),
+                         scores.data(), static_cast<int>(scores.size())};
+    return filled<float>(all.count, pool_size_, threads, [&](Execution execution, float* out) {
+      calibrator().expect(all, execution, out);
+    });
+  }
+
  private:
+  [[nodiscard]] int states_of(int column) const {
+    require(column >= 0 && column < layout_.columns(), "there is no such column");
+    return layout_.states_of(column);
+  }
+
+  [[nodiscard]] const Calibrator& calibrator() const {
+    require(engine_->calibrator() != nullptr, "calibration needs finite columns");
+    return *engine_->calibrator();
+  }
+
   Layout layout_;
   std::int64_t pool_size_;
   std::unique_ptr<const Engine> engine_;
@@ -115,12 +142,12 @@ void bind_engine(py::module_& module) {
   py::class_<BoundEngine>(module, "Engine")
       .def(py::init<const Backend&, const Model&>())
       .def("sample", &BoundEngine::sample)
-      .def("sample_in_turn", &BoundEngine::sample_in_turn)
       .def("complete", &BoundEngine::complete)
       .def("probabilities", &BoundEngine::probabilities)
       .def("activations", &BoundEngine::activations)
       .def("sweep", &BoundEngine::sweep)
       .def("draw_latents", &BoundEngine::draw_latents)
+      .def("expect", &BoundEngine::expect)
       .def("shift_pool", &BoundEngine::shift_pool);
 }
 

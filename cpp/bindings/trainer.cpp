@@ -10,14 +10,14 @@ namespace {
 using namespace py::literals;
 
 using Indices = Array<std::int32_t>;
-using BasisArrays = std::tuple<Indices, Indices, Indices, Array<float>>;
+using BasisArrays = std::tuple<int, Indices, Indices, Array<float>>;
 using VariableArrays = std::tuple<Array<float>, Array<float>, Array<float>>;
 
 Basis basis_of(const Layout& layout, const BasisArrays& arrays) {
-  const auto& [first_coefficient, first_term, coefficient, factor] = arrays;
+  const auto& [coefficients, first_term, coefficient, factor] = arrays;
   const std::int32_t* terms = sized(first_term, layout.states() + 1);
-  return {sized(first_coefficient, layout.columns() + 1), terms,
-          sized(coefficient, terms[layout.states()]), sized(factor, terms[layout.states()])};
+  return {coefficients, terms, sized(coefficient, terms[layout.states()]),
+          sized(factor, terms[layout.states()])};
 }
 
 class BoundTrainer {
@@ -40,7 +40,7 @@ class BoundTrainer {
             "plain steps need one term per state");
     const Cells cells = cells_of(layout_, states, leans, true);
     rows_ = cells.rows;
-    coefficients_ = basis.first_coefficient[layout_.columns()];
+    coefficients_ = basis.coefficients;
     const Objective objective{method,
                               gibbs_steps,
                               contrasts,

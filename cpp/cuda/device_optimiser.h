@@ -2,9 +2,9 @@
 #pragma once
 
 #include <array>
-#include <numeric>
 #include <utility>
 
+#include "maths/basis.h"
 #include "optimiser.h"
 
 namespace mdcrbm::cuda {
@@ -13,21 +13,9 @@ namespace mdcrbm::cuda {
 class DeviceOptimiser {
  public:
   DeviceOptimiser(const Network& network, Basis basis, Descent descent)
-      : first(basis.first_coefficient[network.columns] + 1) {
-    const int rows = basis.first_coefficient[network.columns];
+      : transposed(basis, network.states) {
+    const int rows = basis.coefficients;
     const int terms = basis.first_term[network.states];
-    for (int term = 0; term < terms; ++term) ++first[basis.coefficient[term] + 1];
-    std::partial_sum(first.begin(), first.end(), first.begin());
-    std::vector<std::int32_t> next = first;
-    states.resize(terms);
-    factors.resize(terms);
-    for (int state = 0; state < network.states; ++state) {
-      for (int term = basis.first_term[state]; term < basis.first_term[state + 1]; ++term) {
-        const int at = next[basis.coefficient[term]]++;
-        states[at] = state;
-        factors[at] = basis.factor[term];
-      }
-    }
     view.descent = descent;
     if (!descent.plain) {
       view.descent.state_shares = floats_[0].assign(descent.state_shares, network.states);
@@ -36,8 +24,9 @@ class DeviceOptimiser {
     view.by_state = {indices_[0].assign(basis.first_term, network.states + 1),
                      indices_[1].assign(basis.coefficient, terms),
                      floats_[2].assign(basis.factor, terms)};
-    view.by_coefficient = {indices_[2].assign(first), indices_[3].assign(states),
-                           floats_[3].assign(factors)};
+    view.by_coefficient = {indices_[2].assign(transposed.first_term),
+                           indices_[3].assign(transposed.state),
+                           floats_[3].assign(transposed.factor)};
     view.coefficient_rows = rows;
     view.coefficients = coefficients.resize(network.at(rows));
     view.hidden_shifts = hidden_shifts_.zeros(network.hidden);
@@ -53,11 +42,8 @@ class DeviceOptimiser {
 
   Optimiser view{};
   Buffer<float> coefficients;
-  Buffer<float> memory;  ///< every average and velocity
-  // The host's copy of `by_coefficient`.
-  std::vector<std::int32_t> first;
-  std::vector<std::int32_t> states;
-  std::vector<float> factors;
+  Buffer<float> memory;               ///< every average and velocity
+  maths::TransposedBasis transposed;  ///< the host's copy of `by_coefficient`
 
  private:
   std::array<Buffer<std::int32_t>, 4> indices_;

@@ -8,7 +8,7 @@
 
 namespace mdcrbm::cuda {
 
-class CudaEngine final : public Engine {
+class CudaEngine final : public Engine, public Calibrator {
  public:
   CudaEngine(Shape shape, Parameters parameters, Pool pool)
       : network_(shape, true, true),
@@ -21,21 +21,15 @@ class CudaEngine final : public Engine {
               weights_.data(),
               aliases_.data(),
               maths::candidate_count(pool.size, network_.view.states),
-              nullptr} {
+              nullptr},
+        thin_pool_(maths::is_thin(pool)) {
     network_.write(parameters);
   }
 
-  // Without a sweep, the rows of a large sample would share their latent states.
   void sample(std::int64_t rows, Randomness randomness, Execution execution,
               State* out) const override {
-    stream(network_, SampleFromPool{pool_, finite() ? 1 : maths::kFreeSweeps, false}, unknown(rows),
-           randomness, execution, table(), out);
-  }
-
-  void sample_in_turn(std::int64_t rows, Randomness randomness, Execution execution,
-                      State* out) const override {
-    require_finite();
-    stream(network_, SampleFromPool{pool_, 1, true}, unknown(rows), randomness, execution, table(),
+    const int sweeps = finite() ? static_cast<int>(thin_pool_) : maths::kFreeSweeps;
+    stream(network_, SampleFromPool{pool_, sweeps}, unknown(rows), randomness, execution, table(),
            out);
   }
 
@@ -45,8 +39,8 @@ class CudaEngine final : public Engine {
       stream(network_, Complete{weighable(cells, -1)}, cells, randomness, execution,
              table(maths::kCandidateChunk), out);
     } else {
-      stream(network_, SampleFromPool{pool_, maths::kClampedSweeps, false}, cells, randomness,
-             execution, table(), out);
+      stream(network_, SampleFromPool{pool_, maths::kClampedSweeps}, cells, randomness, execution,
+             table(), out);
     }
   }
 
@@ -70,11 +64,22 @@ class CudaEngine final : public Engine {
            {cells.rows, cells.states, nullptr}, randomness, execution, {pool_.bytes}, out);
   }
 
+  [[nodiscard]] const Calibrator* calibrator() const override { return finite() ? this : nullptr; }
+
+  void expect(Statistics statistics, Execution execution, float* out) const override {
+    const Buffer<std::int32_t> column(statistics.column, statistics.count);
+    const Buffer<std::int32_t> source(statistics.source, statistics.count);
+    const Buffer<float> scores(statistics.scores, statistics.all_scores);
+    const Statistics on_device{statistics.count, column.data(), source.data(), scores.data(),
+                               statistics.all_scores};
+    stream(network_, Expect{pool_, on_device}, unknown(pool_.size), {}, execution,
+           {1, statistics.count}, out);
+  }
+
   // Sums over fixed blocks, added in order, do not depend on the grid.
   void shift_pool(const float* shift, Execution execution, double* weights,
                   double* totals) const override {
     constexpr std::int64_t kMostPartialSums = 1 << 20;
-    require_finite();
     const std::int64_t states = network_.view.states;
     const auto block = static_cast<int>(pool_.size * states / kMostPartialSums + 1);
     const std::int64_t blocks = (pool_.size + block - 1) / block;
@@ -96,9 +101,6 @@ class CudaEngine final : public Engine {
   [[nodiscard]] bool finite() const { return network_.view.reals == 0; }
   [[nodiscard]] Plan table(std::size_t far_floats = 0) const {
     return {1, network_.view.columns, 1, far_floats};
-  }
-  void require_finite() const {
-    if (!finite()) throw std::logic_error("calibration needs finite columns");
   }
 
   void estimate(Cells cells, int column, int size, Execution execution, float* out) const {
@@ -151,6 +153,7 @@ class CudaEngine final : public Engine {
   Buffer<float> weights_;
   Buffer<maths::Alias> aliases_;
   Members pool_;
+  bool thin_pool_;
   mutable std::mutex scoring_;
   mutable Buffer<float> log_likelihoods_;
 };

@@ -36,13 +36,11 @@ struct Members {
 struct SampleFromPool {
   Members pool;
   int sweeps;
-  bool in_turn;
 
   MDCRBM_DEVICE void operator()(Chain& chain, const Job<State>& job) const {
     if (pool.missing(job.chunk)) return;
     chain.load(job.chunk.cells, job.row);
-    const std::uint8_t* drawn = pool.draw(chain.random);
-    const std::uint8_t* member = in_turn ? pool[(job.chunk.first + job.row) % pool.size] : drawn;
+    const std::uint8_t* member = pool.draw(chain.random);
     if (chain.free_count > 0) chain.run_from(member, sweeps);
     chain.write(job.out, job.chunk.cells.rows);
   }
@@ -109,8 +107,38 @@ struct ScoreCandidates {
   }
 };
 
-/// See `Engine::shift_pool`. A row is a fixed block of members, and its results are their totals
-/// and then their weights.
+/// See `Calibrator::expect`. A row is a member.
+struct Expect {
+  Members pool;
+  Statistics statistics;
+
+  MDCRBM_DEVICE void operator()(Chain& chain, const Job<float>& job) const {
+    const Network& network = chain.network;
+    chain.free_all();
+    chain.set_latents(pool[job.chunk.first + job.row]);
+    chain.sum_inputs();
+    for (int column = 0; column < network.columns; ++column) {
+      const Span& span = network.spans[column];
+      const Distribution states(chain.inputs + span.first, span.size);
+      for (int k = lane(); k < span.size; k += kLanes) states.mass[k] /= states.total;
+    }
+    sync_warp();
+    for (int i = 0; i < statistics.count; ++i) {
+      const Span& span = network.spans[statistics.column[i]];
+      const int source = statistics.source[i];
+      const float* scores =
+          source < 0 ? chain.inputs + network.spans[~source].first : statistics.scores + source;
+      float sum = 0;
+      for (int k = lane(); k < span.size; k += kLanes)
+        sum += chain.inputs[span.first + k] * scores[k];
+      sum = sum_of(sum);
+      if (lane() == 0) job.out[i * job.chunk.cells.rows] = sum;
+    }
+  }
+};
+
+/// See `Calibrator::shift_pool`. A row is a fixed block of members, and its results are their
+/// totals and then their weights.
 struct ShiftPool {
   Members pool;
   const float* shift;

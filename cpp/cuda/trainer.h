@@ -78,9 +78,10 @@ class CudaTrainer final : public Trainer {
     for (int row = 0; row < optimiser_.view.coefficient_rows; ++row) {
       for (int j = 0; j < network.hidden; ++j) {
         float sum = 0;
-        for (int term = optimiser_.first[row]; term < optimiser_.first[row + 1]; ++term) {
-          sum += optimiser_.factors[term] *
-                 mean(sums.weights + network.at(optimiser_.states[term], j));
+        for (int term = optimiser_.transposed.first_term[row];
+             term < optimiser_.transposed.first_term[row + 1]; ++term) {
+          sum += optimiser_.transposed.factor[term] *
+                 mean(sums.weights + network.at(optimiser_.transposed.state[term], j));
         }
         *out.coefficients++ = sum;
       }

@@ -99,6 +99,29 @@ struct Execution {
 
 enum class Sweep : std::uint8_t { kBlock, kCollapsed };
 
+/// Sums over one column's states, of each one's probability times a score.
+struct Statistics {
+  int count;
+  const std::int32_t* column;
+  /// Where the scores start in `scores`. If negative, they are the probabilities of column
+  /// `~source`, which has as many states, and the sum is the chance that the two agree.
+  const std::int32_t* source;
+  const float* scores;
+  int all_scores;
+};
+
+/// What each member of the pool makes of the columns, without sampling noise.
+class Calibrator {
+ public:
+  virtual ~Calibrator() = default;
+
+  /// What adding `shift` to the visible biases would do: the new weight of each member, and each
+  /// state's probability summed with those weights. Neither is normalised.
+  virtual void shift_pool(const float* shift, Execution, double* weights, double* totals) const = 0;
+  /// The statistics given each member, as statistics x members.
+  virtual void expect(Statistics, Execution, float* out) const = 0;
+};
+
 /// Fixed parameters, prepared for queries. It copies what it is given and is safe to share.
 class Engine {
  public:
@@ -119,19 +142,14 @@ class Engine {
   virtual void draw_latents(Cells, Sweep, int sweeps, Randomness, Execution,
                             std::uint8_t* out) const = 0;
 
-  // These two serve calibration, which needs finite columns.
-
-  /// `sample`, with row i drawn from member i modulo the pool's size.
-  virtual void sample_in_turn(std::int64_t rows, Randomness, Execution, State* out) const = 0;
-  /// What adding `shift` to the visible biases would do: the new weight of each pool member, and
-  /// each state's probability summed with those weights. Neither is normalised.
-  virtual void shift_pool(const float* shift, Execution, double* weights, double* totals) const = 0;
+  /// Null if the model has real-valued units.
+  [[nodiscard]] virtual const Calibrator* calibrator() const { return nullptr; }
 };
 
-/// A state's weights are a sparse mix of coefficient rows that belong to its column.
+/// A state's weights are a sparse mix of coefficient rows.
 struct Basis {
-  const std::int32_t* first_coefficient;  ///< `columns + 1` offsets
-  const std::int32_t* first_term;         ///< `states + 1` offsets into the next two
+  int coefficients;
+  const std::int32_t* first_term;  ///< `states + 1` offsets into the next two
   const std::int32_t* coefficient;
   const float* factor;
 };

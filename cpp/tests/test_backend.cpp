@@ -94,7 +94,7 @@ void check_training(const Backend& backend, Model model) {
   const std::vector<float> ones(kCount, 1);
   const std::vector<float> zeros(std::size_t{3} * kStates, 0);
   const std::unique_ptr<Trainer> trainer(backend.new_trainer(
-      layout.shape(), {layout.shape().first_state, counting.data(), counting.data(), ones.data()},
+      layout.shape(), {kStates, counting.data(), counting.data(), ones.data()},
       {Method::kPseudoLikelihood, 1, 4, ones.data(), ones.data(), zeros.data()},
       {false, 0, zeros.data(), zeros.data(), 1}, {kCount, states.data(), nullptr},
       {model.weights.data(), model.visible_bias.data(), model.hidden_bias.data()}));

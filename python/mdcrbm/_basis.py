@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,13 +59,32 @@ class Basis:
         splines = np.hstack(
             [_splines(rank, intervals, cyclic) for rank in ranks for intervals in levels]
         )
-        state, coefficient = np.nonzero(splines)
-        factor = np.append(splines[state, coefficient], np.ones(own.sum()))
-        state = np.append(state, np.flatnonzero(own))
-        coefficient = np.append(coefficient, splines.shape[1] + np.arange(own.sum()))
-        strictness = np.repeat([1, DEPARTURE_PENALTY], [splines.shape[1], own.sum()])
-        order = np.argsort(state, kind="stable")
-        return cls(states, state[order], coefficient[order], factor[order], strictness)
+        return cls.summed([cls.shared(splines), cls.departures(own, DEPARTURE_PENALTY)])
+
+    @classmethod
+    def shared(cls, factors: NDArray[Any]) -> Self:
+        """From a dense matrix."""
+        entries, (states, rows) = np.nonzero(factors), factors.shape
+        return cls(states, *entries, factors[entries].astype(float), np.ones(rows))
+
+    @classmethod
+    def departures(cls, own: NDArray[np.bool_], strictness: float) -> Self:
+        """Separate weights for the states in `own`, and none for the others."""
+        ones = np.ones(own.sum())
+        return cls(len(own), np.flatnonzero(own), np.arange(len(ones)), ones, strictness * ones)
+
+    @classmethod
+    def summed(cls, bases: Sequence["Basis"]) -> Self:
+        """Several for the same states, whose weights add up."""
+        states, apart = bases[0].states, cls.stacked(bases)
+        order = np.argsort(apart.state % states, kind="stable")
+        return cls(
+            states,
+            apart.state[order] % states,
+            apart.coefficient[order],
+            apart.factor[order],
+            apart.strictness,
+        )
 
     @classmethod
     def stacked(cls, bases: Sequence["Basis"]) -> Self:
@@ -80,10 +99,9 @@ class Basis:
             np.concatenate([basis.strictness for basis in bases]),
         )
 
-    def arrays(self, parts: Sequence["Basis"]) -> tuple[NDArray[np.generic], ...]:
-        """A basis stacked from `parts`, as the core takes it."""
-        first_coefficient = np.cumsum([0, *(part.coefficients for part in parts)])
-        return first_coefficient, self._first_terms(), self.coefficient, self.factor
+    def arrays(self) -> tuple[Any, ...]:
+        """As the core takes it."""
+        return self.coefficients, self._first_terms(), self.coefficient, self.factor
 
     def _first_terms(self) -> NDArray[np.int64]:
         return np.searchsorted(self.state, np.arange(self.states + 1))

@@ -25,6 +25,8 @@ MOST_DECIMALS = 9
 MOST_SCALED = 1e13  # beyond it, any number would seem to lie on a grid
 SPIKE_SHARE = 0.001
 SPIKE_HEIGHT = 4  # times the median of the neighbouring values
+SURE_SPIKE_HEIGHT = 1.5
+SURE = 5  # standard errors
 NEIGHBOURS = 8
 VOID_WIDTH = 20  # times the usual gap between the neighbouring values
 PIECES_PER_BIN = 8
@@ -77,7 +79,7 @@ def build_codec(
     weights, exact = _fold_ends(summary.weights, exact, kept)[kept], exact[kept]
     void = np.diff(np.cumsum(np.append(0, void))[kept]) > 0
 
-    spike = _spikes(weights, exact, bins)
+    spike = _spikes(weights, np.bincount(summary.report_value)[kept], exact, bins)
     state, part = _states(weights, exact, spike, void, bins)
     changes = exact[:-1] | exact[1:] | void | (np.diff(state) != 0) | (np.diff(part) != 0)
     first = np.flatnonzero(np.append(True, changes))
@@ -174,13 +176,20 @@ def _reach(values: Floats, exact: Flags, kept: Flags) -> tuple[Floats, Floats, F
     return np.where(exact, values, lower), np.where(exact, values, upper), void
 
 
-def _spikes(weights: Floats, exact: Flags, bins: int) -> Flags:
+def _spikes(weights: Floats, reports: Indices, exact: Flags, bins: int) -> Flags:
     """Values such as a zero fare or 08:00, which may behave unlike those around them."""
     spike: Flags = exact & (weights >= SPIKE_SHARE * weights.sum())
     if len(weights) <= max(bins, NEIGHBOURS):
         return np.zeros_like(spike)
-    windows = sliding_window_view(np.pad(weights, NEIGHBOURS // 2, "reflect"), NEIGHBOURS + 1)
-    spike[spike] = weights[spike] >= SPIKE_HEIGHT * np.median(windows[spike], axis=1)
+
+    def usual(amounts: NDArray[np.number]) -> Floats:
+        windows = sliding_window_view(np.pad(amounts, NEIGHBOURS // 2, "reflect"), NEIGHBOURS + 1)
+        return np.median(windows[spike], axis=1)
+
+    height, expected = weights[spike] / usual(weights), usual(reports)
+    # A low one must be beyond chance, as when one kind of device rounds to whole minutes.
+    sure = reports[spike] - expected >= SURE * np.sqrt(expected)
+    spike[spike] = height >= np.where(sure, SURE_SPIKE_HEIGHT, SPIKE_HEIGHT)
     return _heaviest(spike, weights, bins)
 
 

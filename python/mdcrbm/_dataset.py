@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._binning import Indices, sum_by
 from ._coding import left_out
+from ._labels import Labels
 from ._links import Link
 from ._schema import Schema
 from ._values import Floats
@@ -74,6 +76,16 @@ class Dataset:
     def independent_bias(self) -> Floats:
         pairs = zip(self.variables, self.shares, strict=True)
         return np.concatenate([variable.independent_bias(shares) for variable, shares in pairs])
+
+    @functools.cached_property
+    def label_pairs(self) -> list[tuple[int, int]]:
+        """Columns with the same labels, such as the zones of origin and destination."""
+        labels = {i: v for i, v in enumerate(self.variables) if isinstance(v, Labels)}
+        return [
+            (i, j)
+            for (i, one), (j, other) in itertools.permutations(labels.items(), 2)
+            if other.kind.same_labels_as == one.name and one.labels == other.labels
+        ]
 
     def totals(self, states: States, weights: Floats) -> list[Floats]:
         return totals(self.variables, states, weights)

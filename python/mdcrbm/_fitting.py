@@ -76,7 +76,7 @@ def fit(
         parameters, member_weights = trained.parameters, np.ones(len(pool.bits))
         if data.finite and not recipe.classic:
             calibration = Calibration(data, trained.completed, parameters, pool, compute)
-            parameters, member_weights = calibration.run(int(rng.integers(2**62)))
+            parameters, member_weights = calibration.run()
         bar.set_description("fitted")
 
     counts = data.census.counts

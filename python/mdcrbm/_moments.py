@@ -8,13 +8,17 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from . import _core
 from ._binning import sum_by
 from ._dataset import Dataset
 from ._labels import Labels
 from ._numbers import Numbers
 from ._values import Floats
 from ._variable import States
+
+Scores = NDArray[np.float32]
 
 MOST_LABELS = 16
 FEWEST_ROWS = 500
@@ -25,30 +29,36 @@ MOST_ROWS = 200_000
 
 
 class Moment(NamedTuple):
-    first: int
-    second: int
-    label: int | None  # of the first column; None for "both have the same label"
-    scores: Floats  # by state of the second column, or for "differ" and "same"
-
-    def of(self, states: States) -> Floats:
-        first, second = states[self.first], states[self.second]
-        if self.label is None:
-            return self.scores[(first == second).astype(np.intp)]
-        return self.scores[second] * (first == self.label)
-
-
-class Share(NamedTuple):
-    """A one-way statistic, which must not give way while the moments are met."""
-
     column: int
-    scores: Floats
+    scores: Floats | int  # by state, or the column with which to agree
+    where: tuple[int, int] | None = None  # a column and a label; other rows score nothing
+    mean: float = 0
+    spread: float = 1
 
-    def of(self, states: States) -> Floats:
-        return self.scores[states[self.column]]
+
+def given_members(
+    moments: list[Moment], engine: _core.Engine, data: Dataset, threads: int
+) -> Scores:
+    """Moments x members. Given a member, the columns are independent."""
+    labels = list(dict.fromkeys(moment.where for moment in moments if moment.where))
+    marks = [(i, np.arange(data.variables[i].states) == label) for i, label in labels]
+    sums = engine.expect([*(moment[:2] for moment in moments), *marks], threads)
+    chances = dict(zip(labels, sums[len(moments) :], strict=True))
+    for moment, row in zip(moments, sums, strict=False):
+        row -= np.float32(moment.mean)
+        row *= (chances[moment.where] if moment.where else 1) / np.float32(moment.spread)
+    return sums[: len(moments)]
 
 
-def list_shares(data: Dataset, completed: States) -> list[Share]:
-    """Of each label where they are few, and of each fifth of a number."""
+def _of_share(column: int, scores: Floats | int, share: float) -> Moment:
+    return Moment(column, scores, None, share, np.sqrt(share - share**2))
+
+
+def list_shares(data: Dataset, completed: States) -> list[Moment]:
+    """Of each label where they are few, and of each fifth of a number.
+
+    They must not give way while the two-way moments are met.
+    """
     listed = []
     for i, totals in enumerate(data.totals(completed, data.weights)):
         variable, shares, band = data.variables[i], totals / totals.sum(), np.arange(len(totals))
@@ -59,7 +69,7 @@ def list_shares(data: Dataset, completed: States) -> list[Share]:
             continue
         for label, share in enumerate(sum_by(band, shares)):
             if LEAST_SHARE < share < 1 - LEAST_SHARE:
-                listed.append(Share(i, ((band == label) - share) / np.sqrt(share - share**2)))
+                listed.append(_of_share(i, 1.0 * (band == label), share))
     return listed[:MOST_PAIRS]
 
 
@@ -71,14 +81,10 @@ def list_moments(data: Dataset, completed: States) -> list[Moment]:
         i: v for i, v in enumerate(data.variables) if isinstance(v, Numbers) and not v.codec.period
     }
     moments = []
-    for (i, one), (j, other) in itertools.permutations(labels.items(), 2):
-        if other.kind.same_labels_as == one.name and one.labels == other.labels:
-            same = states[i] == states[j]
-            if min(same.sum(), (~same).sum()) >= FEWEST_ROWS:
-                share = weights[same].sum()
-                moments.append(
-                    Moment(i, j, None, (np.arange(2) - share) / np.sqrt(share - share**2))
-                )
+    for i, j in data.label_pairs:
+        same = states[i] == states[j]
+        if min(same.sum(), (~same).sum()) >= FEWEST_ROWS:
+            moments.append(_of_share(i, j, weights[same].sum()))
 
     few = [i for i, variable in labels.items() if 1 < variable.states <= MOST_LABELS]
     for i, j in itertools.islice(itertools.product(few, numbers), MOST_PAIRS):
@@ -87,7 +93,7 @@ def list_moments(data: Dataset, completed: States) -> list[Moment]:
         shares = sum_by(pairs, weights, labels[i].states * size).reshape(-1, size)
         for label in np.flatnonzero(np.bincount(states[i]) >= FEWEST_ROWS):
             if (scores := _standardised(numbers[j], shares[label])) is not None:
-                moments.append(Moment(i, j, int(label), scores))
+                moments.append(Moment(j, scores, (i, int(label))))
     return moments
 
 

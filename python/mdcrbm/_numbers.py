@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from . import _clock, _core, _units
 from ._basis import Basis
-from ._binning import Indices, Summary, build_codec
+from ._binning import Flags, Indices, Summary, build_codec
 from ._columns import ColumnType, Count, Cyclic, Real
 from ._conversion import Notation, from_numbers
 from ._errors import InputError
@@ -26,6 +26,8 @@ HHMM_PERIOD = 2400
 SECONDS_IN_PERIOD = {span / unit: span for span in (DAY, WEEK) for unit in (3600, 60, 1)}
 SECONDS_IN_PERIOD[HHMM_PERIOD] = DAY
 FEW_STATES = 12
+ROUNDINGS = (1, 5, 10, 15, 30, 60)  # in steps of the column's grid
+FEWEST_IN_HEAP = 3
 
 
 def storage_for(kind: Real, array: pa.Array, storage: Storage) -> Storage:
@@ -196,7 +198,16 @@ class Numbers(Variable):
         own = (np.arange(len(centres)) >= self.codec.ladder) | (len(centres) <= FEW_STATES)
         ranks = [order.argsort(kind="stable").argsort() for order in orders]
         splines = Basis.smooth(ranks, own, cyclic=self.codec.period > 0)
-        return Basis.stacked([splines, Basis.separate(len(self.codec.codes))])
+        magnitudes = Basis.summed([splines, Basis.shared(self._heaps())])
+        return Basis.stacked([magnitudes, Basis.separate(len(self.codec.codes))])
+
+    def _heaps(self) -> Flags:
+        """States x sets of spikes that tend to go together: all, and those that are equally round."""
+        codec = self.codec
+        spike = np.arange(self.magnitudes) >= codec.ladder
+        steps = np.rint(codec.centres / (codec.grid or np.inf))
+        sets = np.unique([spike & (steps % unit == 0) for unit in ROUNDINGS], axis=0)
+        return sets[sets.sum(axis=1) >= FEWEST_IN_HEAP].T
 
     def typical(self, shares: Floats) -> Floats:
         return _units.mean_values(self.column, shares) if self.column.units else shares

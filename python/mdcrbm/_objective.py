@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
+from . import _core, _kinship
 from ._basis import Basis
 from ._dataset import Dataset
 from ._recipe import Recipe
@@ -35,7 +35,11 @@ def trainer_arguments(
     data: Dataset, recipe: Recipe, column_weights: Floats, rng: np.random.Generator
 ) -> tuple[dict[str, Any], int]:
     """Those that hold for any rows. Also returns the number of parameters."""
-    bases = [variable.basis(smooth=not recipe.classic) for variable in data.variables]
+    clustered = {} if recipe.classic else _kinship.bases(data, rng)
+    bases = [
+        clustered.get(i) or variable.basis(smooth=not recipe.classic)
+        for i, variable in enumerate(data.variables)
+    ]
     basis = Basis.stacked(bases)
     means = [v.typical(shares) for v, shares in zip(data.variables, data.shares, strict=True)]
     typical = np.concatenate(means)
@@ -59,7 +63,7 @@ def trainer_arguments(
     arguments = dict(  # noqa: C408
         columns=data.columns,
         hidden=recipe.hidden,
-        basis=basis.arrays(bases),
+        basis=basis.arrays(),
         method=getattr(_core.Method, recipe.method),
         gibbs_steps=recipe.gibbs_steps,
         contrasts=CONTRASTS,

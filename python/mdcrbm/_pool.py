@@ -17,10 +17,11 @@ from ._objective import Parameters
 from ._runtime import Compute
 from ._variable import States
 
-SWEEPS = 12
-BLOCK_SWEEPS = 48  # where real-valued units allow no collapsed ones
-# Each round after the first heats the chains further, by these inverse temperatures.
-HEATS = (1, 0.85, 0.7, 0.55, 0.4, 0.2, 0)
+# Sweeps and the inverse temperature before them, from the least mixing to the most. Chains drift
+# from the data where the model is imperfect, so less is better once they have forgotten their start.
+MIXINGS = ((6, 1), *((12, heat) for heat in (1, 0.85, 0.7, 0.55, 0.4, 0.2, 0)))
+BLOCK_SWEEPS = 4  # for each collapsed one, where real-valued units allow none
+CHAINS = (8192, 65536)  # one per row, within these limits
 PROBES = 2048
 MOST_RECALL = 0.01
 
@@ -67,30 +68,32 @@ def grow(
 ) -> Pool:
     backend, threads = compute
     cumulative = np.cumsum(data.weights)
-    positions = (np.arange(size) + rng.random()) / size * cumulative[-1]
+    branches = max(round(size / np.clip(data.rows, *CHAINS)), 1)
+    chains = size // branches
+    positions = (np.arange(chains) + rng.random()) / chains * cumulative[-1]
     rows = rng.permutation(np.searchsorted(cumulative[:-1], positions))
     starts = completed[:, rows]
     engine = engine_of(backend, data, parameters)
     seed = int(rng.integers(2**63))
 
-    collapsed, sweeps = _core.Sweep.COLLAPSED, SWEEPS if data.finite else BLOCK_SWEEPS
-
-    def cool(states: States, heat: float) -> States:
-        steps = math.ceil((1 - heat) * 40)
+    def mix(states: States, sweeps: int, heat: float) -> States:
+        steps, collapsed = math.ceil((1 - heat) * 40), _core.Sweep.COLLAPSED
         for step, inverse_temperature in enumerate(np.linspace(heat, 1, steps, endpoint=False)):
             warm = engine_of(backend, data, _tempered(data, parameters, inverse_temperature))
-            states = warm.sweep(states, collapsed, 2, seed, 1 + step, threads)
-        return states
+            states = warm.sweep(states, collapsed, 2, seed, 2 + step, threads)
+        sweeps *= 1 if data.finite else BLOCK_SWEEPS
+        return engine.sweep(states, collapsed, sweeps, seed, 0, threads)
 
-    # A few chains find the least heat that is enough. Chains are keyed by position, so the same
+    # A few chains find the least mixing that is enough. Chains are keyed by position, so the same
     # ones then lead the whole pool.
     probes = starts[:, :PROBES]
-    for heat in HEATS:
-        ends = engine.sweep(cool(probes, heat), collapsed, sweeps, seed, 0, threads)
-        remembered = recall(probes, ends, data.groups[rows[:PROBES]])
+    for sweeps, heat in MIXINGS:
+        remembered = recall(probes, mix(probes, sweeps, heat), data.groups[rows[:PROBES]])
         if remembered <= MOST_RECALL:
             break
-    bits = engine.draw_latents(cool(starts, heat), collapsed, sweeps, seed, 0, threads)
+    # Each chain branches into several members, which one more sweep sets apart.
+    ends = np.tile(mix(starts, sweeps, heat), branches)
+    bits = engine.draw_latents(ends, _core.Sweep.BLOCK, 1, seed, 1, threads)
     return Pool(bits, remembered, heat)
 
 

@@ -8,7 +8,9 @@ from ._checks import number_between, whole_number
 from ._errors import InputError, listing
 
 METHODS = ("pseudo", "cd", "pcd")
-LEAST_POOL = 8192
+CLASSIC_POOL = 8192
+# Enough members that a sample needs no Gibbs sweep to hide their noise.
+LEAST_POOL, MOST_POOL = 2**16, 2**17
 WIDE = 14  # columns
 FEWEST_VALIDATION_GROUPS = 4
 MOST_VALIDATION_ROWS = 10_000
@@ -106,5 +108,5 @@ def plan(settings: Settings, rows: int, columns: int) -> Recipe:
         method=settings.method,
         gibbs_steps=settings.gibbs_steps,
         momentum=settings.momentum,
-        pool_size=LEAST_POOL if settings.classic else _clip(rows * 4, LEAST_POOL, 32768),
+        pool_size=CLASSIC_POOL if settings.classic else _clip(rows * 3, LEAST_POOL, MOST_POOL),
     )

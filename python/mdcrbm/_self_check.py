@@ -92,7 +92,7 @@ def _trainer(
         backend,
         model.columns,
         hidden=HIDDEN,
-        basis=(np.r_[0, np.cumsum(SIZES[:2]), units], counting, counting[:-1], np.ones(units)),
+        basis=(units, counting, counting[:-1], np.ones(units)),
         states=rows,
         leans=None,
         method=method,

@@ -13,6 +13,7 @@ import numpy as np
 from ._values import Floats
 
 MOST_PASSES = 40
+LEAST_WEIGHT = 1e-20
 
 # From multipliers to the members' weights, and the statistics summed with those weights.
 Tilt = Callable[[Floats], tuple[Floats, Floats]]
@@ -31,7 +32,7 @@ def solve(tilt: Tilt, goal: Floats, variance: Floats, ridge: float, tolerance: f
     def evaluate(multipliers: Floats) -> Point:
         weights, sums = tilt(multipliers)
         loss = np.log(weights.mean()) + (multipliers * (ridge * multipliers / 2 - goal)).sum()
-        relative = np.maximum(weights / weights.mean(), 1e-20)
+        relative = np.maximum(weights / weights.mean(), LEAST_WEIGHT)
         return Point(multipliers, relative, loss, sums / weights.sum() - goal + ridge * multipliers)
 
     variance = variance + ridge

@@ -4,16 +4,21 @@
 #include <numeric>
 
 namespace mdcrbm::cpu {
+namespace {
+
+constexpr int kRowsPerTask = 32;
+
+}  // namespace
 
 Adam::Adam(Network& network, Basis basis, Descent descent)
     : Optimiser(network, basis),
       widest_first_(network.columns()),
       state_shares_(Eigen::Map<const Vector>(descent.state_shares, network.states)),
-      penalty_(Eigen::Map<const Vector>(descent.penalty, first_coefficient_.back())),
+      penalty_(Eigen::Map<const Vector>(descent.penalty, basis.coefficients)),
       penalty_taper_(descent.penalty_taper),
       coefficient_moments_{coefficients_, coefficients_},
       mean_activations_(Vector::Zero(network.width)),
-      coefficient_gradient_(coefficients_),
+      weight_gradient_(network.states, network.width),
       visible_gradient_(Matrix::Zero(network.columns(), round_up(network.most_states))),
       hidden_gradient_(mean_activations_),
       hidden_shift_(network.columns(), network.width) {
@@ -26,14 +31,11 @@ Adam::Adam(Network& network, Basis basis, Descent descent)
 
 void Adam::gather_column(const Parts& parts, int column) {
   const Span& span = network_.spans[column];
-  const int first = first_coefficient_[column];
-  coefficient_gradient_.middleRows(first, first_coefficient_[column + 1] - first).setZero();
-  Vector gradient(network_.width);
   for (int state = span.first; state < span.first + span.size; ++state) {
-    const float bias_gradient = gather_state(parts, state, gradient.data());
-    gradient -= state_shares_[state] * hidden_gradient_ + bias_gradient * mean_activations_;
+    const float bias_gradient = gather_state(parts, state, row_of(weight_gradient_, state));
+    weight_gradient_.row(state) -=
+        state_shares_[state] * hidden_gradient_ + bias_gradient * mean_activations_;
     visible_gradient_(column, state - span.first) = bias_gradient;
-    spread(state, gradient.data(), coefficient_gradient_);
   }
 }
 
@@ -46,21 +48,21 @@ inline Floats Adam::adapt(Floats& gradient, float* mean, float* square) const {
   return rate;
 }
 
-void Adam::step_column(int column) {
+void Adam::step_coefficients(int row, float* spare) {
+  collect(row, weight_gradient_, spare);
   const Floats fade = splat(-1 / penalty_taper_);
-  for (int row = first_coefficient_[column]; row < first_coefficient_[column + 1]; ++row) {
-    const Floats penalty = splat(penalty_[row] * penalty_scale_);
-    float* values = row_of(coefficients_, row);
-    const float* gradient = row_of(coefficient_gradient_, row);
-    float* mean = row_of(coefficient_moments_.mean, row);
-    float* square = row_of(coefficient_moments_.square, row);
-    for (int j = 0, width = network_.width; j < width; j += kLanes) {
-      Floats change = load(gradient + j);
-      const Floats rate = adapt(change, mean + j, square + j);
-      store(values + j, maths::penalised(load(values + j), change, rate, penalty, fade));
-    }
+  const Floats penalty = splat(penalty_[row] * penalty_scale_);
+  float* values = row_of(coefficients_, row);
+  float* mean = row_of(coefficient_moments_.mean, row);
+  float* square = row_of(coefficient_moments_.square, row);
+  for (int j = 0, width = network_.width; j < width; j += kLanes) {
+    Floats change = load(spare + j);
+    const Floats rate = adapt(change, mean + j, square + j);
+    store(values + j, maths::penalised(load(values + j), change, rate, penalty, fade));
   }
+}
 
+void Adam::step_biases(int column) {
   const Span& span = network_.spans[column];
   float* changes = row_of(visible_gradient_, column);
   for (int k = 0; k < span.size; k += kLanes) {
@@ -70,7 +72,6 @@ void Adam::step_column(int column) {
   }
   network_.visible_bias.segment(span.first, span.size) +=
       visible_gradient_.row(column).head(span.size);
-  expand_centred(column);
 }
 
 void Adam::expand_centred(int column) {
@@ -95,9 +96,16 @@ void Adam::step(const Parts& parts, Step settings, Team& team) {
   mean_activations_ = mean_activations_.binaryExpr(
       gather_latents(parts, &Sums::activations),
       [&](float old, float sum) { return rule_.mean_activation(old, sum); });
+  team.for_each(network_.columns(), [&](int task) { gather_column(parts, widest_first_[task]); });
+  team.for_blocks(
+      coefficients_.rows(), kRowsPerTask, [&](int /*thread*/) { return Vector(network_.width); },
+      [&](Vector& spare, std::int64_t first, int count) {
+        for (int i = 0; i < count; ++i)
+          step_coefficients(static_cast<int>(first) + i, spare.data());
+      });
   team.for_each(network_.columns(), [&](int task) {
-    gather_column(parts, widest_first_[task]);
-    step_column(widest_first_[task]);
+    step_biases(widest_first_[task]);
+    expand_centred(widest_first_[task]);
   });
 
   for (int j = 0; j < network_.width; j += kLanes) {

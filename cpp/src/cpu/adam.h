@@ -25,7 +25,8 @@ class Adam final : public Optimiser {
   };
 
   void gather_column(const Parts& parts, int column);
-  void step_column(int column);
+  void step_coefficients(int row, float* spare);
+  void step_biases(int column);
   /// Turns `gradient` into the step to take, and returns each entry's own learning rate.
   Floats adapt(Floats& gradient, float* mean, float* square) const;
   /// Recomputes a column's weights from its coefficients, keeping the centred biases as they are.
@@ -42,10 +43,10 @@ class Adam final : public Optimiser {
   Vector mean_activations_;
   float steps_ = 0;  ///< stops growing long after it has ceased to matter
 
-  // The step in progress. Each column writes to its own rows.
+  // The step in progress. Each task writes to its own rows.
   maths::AdamStep rule_{};
   float penalty_scale_ = 0;
-  Matrix coefficient_gradient_;
+  Matrix weight_gradient_;
   Matrix visible_gradient_;
   Vector hidden_gradient_;
   Matrix hidden_shift_;

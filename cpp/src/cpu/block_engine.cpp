@@ -192,10 +192,6 @@ class BlockQuery {
   std::optional<GridMasses> masses_;  ///< of the one column that this object is asked about
 };
 
-[[noreturn]] void refuse_calibration() {
-  throw std::logic_error("calibration needs finite columns");
-}
-
 }  // namespace
 
 void BlockEngine::sample(std::int64_t rows, Randomness randomness, Execution execution,
@@ -246,16 +242,6 @@ void BlockEngine::draw_latents(Cells cells, Sweep /*kind*/, int sweeps, Randomne
                            query.advance(cells, first, count, sweeps, randomness);
                            query.draw_latents(first, count, out);
                          });
-}
-
-void BlockEngine::sample_in_turn(std::int64_t /*rows*/, Randomness /*randomness*/,
-                                 Execution /*execution*/, State* /*out*/) const {
-  refuse_calibration();
-}
-
-void BlockEngine::shift_pool(const float* /*shift*/, Execution /*execution*/, double* /*weights*/,
-                             double* /*totals*/) const {
-  refuse_calibration();
 }
 
 }  // namespace mdcrbm::cpu

@@ -17,8 +17,6 @@ class BlockEngine final : public Engine {
   void sweep(Cells, Sweep, int sweeps, Randomness, Execution, State* out) const override;
   void draw_latents(Cells, Sweep, int sweeps, Randomness, Execution,
                     std::uint8_t* out) const override;
-  void sample_in_turn(std::int64_t rows, Randomness, Execution, State* out) const override;
-  void shift_pool(const float* shift, Execution, double* weights, double* totals) const override;
 
  private:
   Prepared model_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend.h"
+#include "cpu/calibrator.h"
 #include "cpu/prepared.h"
 
 namespace mdcrbm::cpu {
@@ -17,13 +18,11 @@ class CpuEngine final : public Engine {
   void sweep(Cells, Sweep, int sweeps, Randomness, Execution, State* out) const override;
   void draw_latents(Cells, Sweep, int sweeps, Randomness, Execution,
                     std::uint8_t* out) const override;
-  void sample_in_turn(std::int64_t rows, Randomness, Execution, State* out) const override;
-  void shift_pool(const float* shift, Execution, double* weights, double* totals) const override;
+  [[nodiscard]] const Calibrator* calibrator() const override { return &calibrator_; }
 
  private:
-  void sample(std::int64_t rows, bool in_turn, Randomness, Execution, State* out) const;
-
   Prepared model_;
+  CpuCalibrator calibrator_{model_};
 };
 
 }  // namespace mdcrbm::cpu

@@ -18,12 +18,10 @@ void Gibbs::select(std::int64_t first, int count, Randomness randomness) {
   }
 }
 
-void Gibbs::start_from_pool(std::int64_t first, int count, bool in_turn, Randomness randomness) {
+void Gibbs::start_from_pool(std::int64_t first, int count, Randomness randomness) {
   select(first, count, randomness);
-  for (const int chain : selection_) {
-    const std::uint8_t* drawn = model_.draw_member(chains_.random(chain));
-    downward_.load(chain, in_turn ? model_.member((first + chain) % model_.pool_size()) : drawn);
-  }
+  for (const int chain : selection_)
+    downward_.load(chain, model_.draw_member(chains_.random(chain)));
   draw_columns();
 }
 

@@ -13,7 +13,7 @@ class Gibbs {
  public:
   explicit Gibbs(const Prepared& model);
 
-  void start_from_pool(std::int64_t first, int count, bool in_turn, Randomness randomness);
+  void start_from_pool(std::int64_t first, int count, Randomness randomness);
   void start_from_rows(Cells cells, std::int64_t first, int count, Randomness randomness);
   void sweep(Sweep kind);
 

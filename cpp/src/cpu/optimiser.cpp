@@ -2,15 +2,34 @@
 
 #include <algorithm>
 
+#include "cpu/tile.h"
+
 namespace mdcrbm::cpu {
+namespace {
+
+/// Writes the sum of `factor[term]` times row `index[term]`, over the terms in [first, end).
+void mix_rows(const Matrix& rows, const std::int32_t* index, const float* factor, int first,
+              int end, float* out) {
+  for_tiles(static_cast<int>(rows.cols()), [&](auto packets, int from) {
+    constexpr int kWide = decltype(packets)::value;
+    Strip<kWide> sum;
+    sum.fill(splat(0));
+    for (int term = first; term < end; ++term) {
+      add_scaled(sum, load_strip<kWide>(row_of(rows, index[term]) + from), factor[term]);
+    }
+    store(out + from, sum);
+  });
+}
+
+}  // namespace
 
 Optimiser::Optimiser(Network& network, Basis basis)
     : network_(network),
-      first_coefficient_(basis.first_coefficient, basis.first_coefficient + network.columns() + 1),
+      transposed_(basis, network.states),
       first_term_(basis.first_term, basis.first_term + network.states + 1),
       term_coefficient_(basis.coefficient, basis.coefficient + first_term_.back()),
       term_factor_(basis.factor, basis.factor + first_term_.back()),
-      coefficients_(Matrix::Zero(first_coefficient_.back(), network.width)),
+      coefficients_(Matrix::Zero(basis.coefficients, network.width)),
       unpadded_(Vector::Zero(network.width)) {
   unpadded_.head(network.hidden).setOnes();
 }
@@ -32,33 +51,27 @@ float Optimiser::gather_state(const Parts& parts, int state, float* out) const {
   return static_cast<float>(bias);
 }
 
-void Optimiser::spread(int state, const float* gradient, Matrix& to) const {
-  for (int term = first_term_[state]; term < first_term_[state + 1]; ++term) {
-    add_scaled(row_of(to, term_coefficient_[term]), gradient, term_factor_[term], network_.width);
-  }
+void Optimiser::collect(int row, const Matrix& by_state, float* out) const {
+  mix_rows(by_state, transposed_.state.data(), transposed_.factor.data(),
+           transposed_.first_term[row], transposed_.first_term[row + 1], out);
 }
 
 void Optimiser::expand(int state, float* out) const {
-  const int first = first_term_[state];
-  const int end = first_term_[state + 1];
+  mix_rows(coefficients_, term_coefficient_.data(), term_factor_.data(), first_term_[state],
+           first_term_[state + 1], out);
   for (int j = 0, width = network_.width; j < width; j += kLanes) {
-    Floats sum = splat(0);
-    for (int term = first; term < end; ++term) {
-      const float* row = row_of(coefficients_, term_coefficient_[term]);
-      sum = multiply_add(splat(term_factor_[term]), load(row + j), sum);
-    }
-    store(out + j, within(sum, splat(kMaxWeight)));
+    store(out + j, within(load(out + j), splat(kMaxWeight)));
   }
 }
 
 void Optimiser::gradient(const Parts& parts, Variables out) const {
   const int hidden = network_.hidden;
-  Matrix sums = Matrix::Zero(coefficients_.rows(), network_.width);
-  Vector gradient(network_.width);
+  Matrix by_state(network_.states, network_.width);
   for (int state = 0; state < network_.states; ++state) {
-    out.visible_bias[state] = parts.to_mean * gather_state(parts, state, gradient.data());
-    spread(state, gradient.data(), sums);
+    out.visible_bias[state] = parts.to_mean * gather_state(parts, state, row_of(by_state, state));
   }
+  Matrix sums(coefficients_.rows(), network_.width);
+  for (int row = 0; row < sums.rows(); ++row) collect(row, by_state, row_of(sums, row));
   Matrix::Map(out.coefficients, sums.rows(), hidden) = parts.to_mean * sums.leftCols(hidden);
   Vector::Map(out.hidden_bias, hidden) =
       parts.to_mean * gather_latents(parts, &Sums::hidden_bias).head(hidden);

@@ -6,6 +6,7 @@
 
 #include "cpu/accumulator.h"
 #include "cpu/parallel.h"
+#include "maths/basis.h"
 
 namespace mdcrbm::cpu {
 
@@ -39,13 +40,13 @@ class Optimiser {
   [[nodiscard]] Vector gather_latents(const Parts& parts, Tallies Sums::* field) const;
   /// Writes the sums for a state's weights, and returns the one for its bias.
   float gather_state(const Parts& parts, int state, float* out) const;
-  /// Adds a state's gradient to those of its coefficient rows.
-  void spread(int state, const float* gradient, Matrix& to) const;
+  /// A coefficient row's gradient, from those of the states.
+  void collect(int row, const Matrix& by_state, float* out) const;
   /// A state's weights as the coefficients now have them.
   void expand(int state, float* out) const;
 
   Network& network_;
-  std::vector<std::int32_t> first_coefficient_;
+  maths::TransposedBasis transposed_;
   std::vector<std::int32_t> first_term_;
   std::vector<std::int32_t> term_coefficient_;
   std::vector<float> term_factor_;

@@ -16,7 +16,8 @@ Prepared::Prepared(Shape shape, Parameters parameters, Pool pool)
       downward(network, pool),
       bits_(pool.bits, pool.bits + pool.size * bytes_for(shape.hidden)),
       weights_(pool.weights, pool.weights + pool.size),
-      aliases_(maths::aliases_of(pool)) {}
+      aliases_(maths::aliases_of(pool)),
+      thin_pool_(maths::is_thin(pool)) {}
 
 void Prepared::require_pool() const {
   if (weights_.empty()) throw std::logic_error("this query needs a pool of latent states");

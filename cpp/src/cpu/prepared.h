@@ -31,6 +31,7 @@ class Prepared {
   [[nodiscard]] const std::uint8_t* member(std::int64_t index) const {
     return bits_.data() + index * bytes_for(network.hidden);
   }
+  [[nodiscard]] bool thin_pool() const { return thin_pool_; }
   [[nodiscard]] float member_weight(std::int64_t index) const { return weights_[index]; }
   [[nodiscard]] const std::uint8_t* draw_member(Random& random) const;
   [[nodiscard]] int padded_candidates() const {
@@ -49,6 +50,7 @@ class Prepared {
   std::vector<std::uint8_t> bits_;
   std::vector<float> weights_;
   std::vector<maths::Alias> aliases_;
+  bool thin_pool_;
   mutable std::once_flag candidates_built_;
   mutable Candidates candidates_;
 };

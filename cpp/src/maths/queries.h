@@ -54,8 +54,20 @@ inline constexpr int kCapped = 32;
 /// How many of the pool's members conditional queries weigh.
 inline int candidate_count(std::int64_t pool_size, int states) {
   constexpr std::int64_t kFewest = 2048;
+  constexpr std::int64_t kMost = 32768;
   constexpr std::int64_t kFloats = 16 << 20;
-  return static_cast<int>(std::min(std::max(kFloats / states, kFewest), pool_size));
+  return static_cast<int>(std::min(std::clamp(kFloats / states, kFewest, kMost), pool_size));
+}
+
+/// Whether so few members count that a large sample would show their noise. A free sample then
+/// takes a block sweep, which gives each row a latent state of its own.
+inline bool is_thin(Pool pool) {
+  constexpr double kEnoughMembers = 40000;
+  const float* end = pool.weights + pool.size;
+  const double sum = std::accumulate(pool.weights, end, 0.0);
+  const double squares = std::accumulate(
+      pool.weights, end, 0.0, [](double total, double weight) { return total + weight * weight; });
+  return sum * sum < kEnoughMembers * squares;
 }
 
 /// The share of an answer that the pool gives, if it has this many effective members. The pool and
