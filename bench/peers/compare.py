@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
@@ -23,8 +24,10 @@ from sklearn.metrics import roc_auc_score
 
 import tables
 from mdcrbm import _report
-from programs import PROGRAMS
+from programs import LEVELS, PROGRAMS
 from tasks import Results, perform
+
+PREDICTED_ROWS = 20_000
 
 
 def detection(real: pd.DataFrame, made: pd.DataFrame, group: str | None) -> float:
@@ -65,6 +68,19 @@ def score(
             real = test[: len(made)][~half[: len(made)]]
             scores[f"detection, {task}"] = detection(real, made[half[: len(made)]], group)
     return scores | {f"speed, {task}": speed for task, speed in results.speeds.items()}
+
+
+def column_losses(program: Any, test: pd.DataFrame) -> dict[str, float]:
+    """Of each column given all others. The CRPS of a number is twice its mean pinball loss."""
+    losses, test = {}, test[:PREDICTED_ROWS]
+    for name, column in test.items():
+        answer = program.distribution(test, name)
+        if pd.api.types.is_numeric_dtype(column):
+            errors = column.to_numpy()[:, None] - np.sort(answer.to_numpy(float))
+            losses[f"CRPS, {name}"] = 2 * (errors * (np.array(LEVELS) - (errors < 0))).mean()
+        else:
+            losses[f"log-loss, {name}"] = _report.log_loss(test, name, answer)
+    return losses
 
 
 def run_tabular_argn(

@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import mdcrbm
 
 ROWS_PER_LEAF = 20
+LEVELS = [(i + 0.5) / 10 for i in range(10)]
 
 
 class Ours:
@@ -25,6 +26,13 @@ class Ours:
 
     def predict_proba(self, test: pd.DataFrame) -> pd.DataFrame:
         return self.model.predict_proba(test, test.columns[0], unseen="missing")
+
+    def distribution(self, test: pd.DataFrame, name: str) -> pd.DataFrame:
+        """Probabilities of labels, or quantiles of a number at `LEVELS`."""
+        if not pd.api.types.is_numeric_dtype(test[name]):
+            return self.model.predict_proba(test, name, unseen="missing")
+        found = self.model.predict(test, name, quantiles=LEVELS, unseen="missing")
+        return found.drop(columns=name)
 
     def sample_given(self, given: pd.DataFrame) -> pd.DataFrame:
         return self.model.sample(given=given, seed=self.seed, unseen="missing")
@@ -89,21 +97,39 @@ class SequentialCart(Coded):
 
 
 class Boosted(Coded):
-    """LightGBM, trained for the first column alone, and stopped on a tenth of the groups."""
+    """LightGBM, trained for one column alone, and stopped on a tenth of the groups."""
 
     def fit(self, train: pd.DataFrame, group: str | None) -> None:
-        codes = self.learn_codes(train, group)
-        held = (pd.factorize(train[group])[0] if group else np.arange(len(train))) % 10 == 0
-        labelled = [i for i, name in enumerate(self.trips.columns[1:]) if name in self.labels]
+        self.codes = self.learn_codes(train, group)
+        self.held = (pd.factorize(train[group])[0] if group else np.arange(len(train))) % 10 == 0
+        self.first = self._classifier(0)
+
+    def predict_proba(self, test: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(
+            self._predict(self.first, 0, test), columns=self.labels[test.columns[0]]
+        )
+
+    def distribution(self, test: pd.DataFrame, name: str) -> pd.DataFrame:
+        column = self.trips.columns.get_loc(name)
+        if name in self.labels:
+            trees = self._classifier(column)
+            return pd.DataFrame(self._predict(trees, column, test), columns=self.labels[name])
+        settings = {"objective": "quantile", "learning_rate": 0.1}
+        forests = {level: self._train(column, alpha=level, **settings) for level in LEVELS}
+        return pd.DataFrame({k: self._predict(v, column, test) for k, v in forests.items()})
+
+    def _classifier(self, column: int) -> lightgbm.Booster:
+        classes = len(self.labels[self.trips.columns[column]])
+        return self._train(column, objective="multiclass", num_class=classes, learning_rate=0.05)
+
+    def _train(self, column: int, **settings: object) -> lightgbm.Booster:
+        inputs, names = np.delete(self.codes, column, 1), self.trips.columns.delete(column)
+        labelled = [i for i, name in enumerate(names) if name in self.labels]
         parts = [
-            lightgbm.Dataset(codes[rows, 1:], codes[rows, 0], categorical_feature=labelled)
-            for rows in (~held, held)
+            lightgbm.Dataset(inputs[rows], self.codes[rows, column], categorical_feature=labelled)
+            for rows in (~self.held, self.held)
         ]
-        self.classes = self.labels[self.trips.columns[0]]
-        settings = {
-            "objective": "multiclass",
-            "num_class": len(self.classes),
-            "learning_rate": 0.05,
+        settings |= {
             "min_data_in_leaf": 50,
             "feature_fraction": 0.8,
             "lambda_l2": 5,
@@ -112,12 +138,10 @@ class Boosted(Coded):
             "num_threads": 1,
             "verbose": -1,
         }
-        self.trees = lightgbm.train(settings, parts[0], 2000, valid_sets=parts[1:])
+        return lightgbm.train(settings, parts[0], 2000, valid_sets=parts[1:])
 
-    def predict_proba(self, test: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(
-            self.trees.predict(self.encode(test)[:, 1:], num_threads=1), columns=self.classes
-        )
+    def _predict(self, trees: lightgbm.Booster, column: int, test: pd.DataFrame) -> np.ndarray:
+        return trees.predict(np.delete(self.encode(test), column, 1), num_threads=1)
 
 
 class Iterative(Coded):
