@@ -23,8 +23,9 @@ endif()
 
 # Everything that does not depend on the instruction set.
 add_library(mdcrbm_host OBJECT
-  src/dispatch.cpp src/logic.cpp src/model.cpp src/model_file.cpp src/number_codec.cpp
-  src/particles.cpp src/predictor.cpp src/safetensors.cpp src/simulator.cpp)
+  src/dispatch.cpp src/label_codec.cpp src/loading.cpp src/logic.cpp src/model.cpp
+  src/model_file.cpp src/number_codec.cpp src/particles.cpp src/predictor.cpp src/safetensors.cpp
+  src/simulator.cpp)
 target_include_directories(mdcrbm_host PUBLIC src)
 target_include_directories(mdcrbm_host SYSTEM PRIVATE third_party)
 target_link_libraries(mdcrbm_host PUBLIC ${CMAKE_DL_LIBS})
@@ -86,8 +87,8 @@ if(MDCRBM_PYTHON)
   set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
-    bindings/codec.cpp bindings/engine.cpp bindings/model.cpp bindings/module.cpp
-    bindings/queries.cpp bindings/trainer.cpp)
+    bindings/codec.cpp bindings/engine.cpp bindings/labels.cpp bindings/model.cpp
+    bindings/module.cpp bindings/queries.cpp bindings/trainer.cpp)
   set_target_properties(_core PROPERTIES UNITY_BUILD ON)
   target_link_libraries(_core PRIVATE mdcrbm_host)
   add_dependencies(_core mdcrbm_modules)

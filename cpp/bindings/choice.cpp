@@ -215,8 +215,7 @@ void bind(py::module_ module) {
       .def_property_readonly("covariance",
                              [](const choice::Model& model) { return to_array(model.covariance); })
       .def("serialise",
-           [](const choice::Model& model) { return py::bytes(choice::serialise(model)); })
-      .def_static("deserialise", &choice::deserialise);
+           [](const choice::Model& model) { return py::bytes(choice::serialise(model)); });
 }
 
 }  // namespace

@@ -43,10 +43,18 @@ Array<double> decode(const NumberCodec& codec, const Array<State>& states, std::
                      const Keys& keys, std::uint64_t step) {
   const Randomness randomness = randomness_of(seed, keys, states.size(), step);
   const State* state = states.data();
-  return tabulate<double>(states.size(), [&](py::ssize_t row) {
-    require(state[row] < codec.states(), "a cell is not a state of its column");
-    return codec.decode(state[row], Random(seed, randomness.key(row), step).precise_uniform());
-  });
+  const py::ssize_t count = states.size();
+  Array<double> values(count);
+  double* out = values.mutable_data();
+  run_released(1, [&](Execution /*execution*/) { codec.decode(state, count, randomness, out); });
+  return values;
+}
+
+/// SplitMix64's output at each position of the stream that starts at `seed`.
+Array<std::uint64_t> split_mix(const Array<std::uint64_t>& positions, std::uint64_t seed) {
+  const std::uint64_t* position = positions.data();
+  return tabulate<std::uint64_t>(
+      positions.size(), [&](py::ssize_t i) { return scramble(seed + position[i] * kGoldenGamma); });
 }
 
 Array<std::uint64_t> keys_of(const Array<std::int64_t>& offsets, const Array<std::uint8_t>& text) {
@@ -89,6 +97,7 @@ void bind_codec(py::module_& module) {
       .def("likelihood", py::vectorize(&NumberCodec::likelihood))
       .def("round", py::vectorize(&NumberCodec::round));
   module.def("keys_of", &keys_of);
+  module.def("scramble", &split_mix);
 }
 
 }  // namespace mdcrbm::bindings

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "bindings.h"
-#include "model_file.h"
+#include "loading.h"
 
 namespace mdcrbm::bindings {
 namespace {
@@ -26,7 +26,7 @@ Model make_model(std::vector<Column> columns, const Array<float>& weights,
 void bind_model(py::module_& module) {
   py::register_exception<ModelFileError>(module, "ModelFileError", PyExc_ValueError);
 
-  module.def("model_kind", &model_kind);
+  module.def("deserialise", &deserialise);
 
   py::enum_<Family>(module, "Family")
       .value("gaussian", Family::kGaussian)
@@ -62,8 +62,7 @@ void bind_model(py::module_& module) {
       .def_property_readonly("hidden_bias", flat(&Model::hidden_bias))
       .def_property_readonly("pool_weights", flat(&Model::pool_weights))
       .def_property_readonly("pool_bits", flat(&Model::pool_bits))
-      .def("serialise", [](const Model& model) { return py::bytes(serialise(model)); })
-      .def_static("deserialise", &deserialise);
+      .def("serialise", [](const Model& model) { return py::bytes(serialise(model)); });
 }
 
 }  // namespace mdcrbm::bindings

@@ -44,6 +44,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("load_cuda", &load_cuda, py::return_value_policy::reference);
 
   bindings::bind_codec(module);
+  bindings::bind_labels(module);
   bindings::bind_model(module);
   bindings::bind_engine(module);
   bindings::bind_queries(module);

@@ -2,29 +2,25 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
+#include "choice/structure.h"
 #include "model_file.h"
 #include "safetensors.h"
 
 namespace mdcrbm {
+
+inline constexpr const char* kRbmKind = "rbm";
+inline constexpr const char* kChoiceKind = "choice";
 
 std::string seal(TensorWriter& tensors, const char* kind, nlohmann::json metadata);
 
 /// Verifies the file, and returns its metadata.
 nlohmann::json unseal(const TensorReader& tensors);
 
-/// Returns `read(metadata, tensors)`. Whatever is wrong with the file becomes a `ModelFileError`.
-template <typename Read>
-auto read_sealed(std::string_view file, const Read& read) {
-  try {
-    const TensorReader tensors(file);
-    return read(unseal(tensors), tensors);
-  } catch (const nlohmann::json::exception&) {
-    throw ModelFileError("it is damaged: its header is not that of a model");
-  } catch (const std::invalid_argument& error) {
-    throw ModelFileError(error.what());
-  }
-}
+/// Each kind's reader of what `unseal` returns.
+Model read_model(const nlohmann::json& metadata, const TensorReader& tensors);
+namespace choice {
+Model read_model(const nlohmann::json& metadata, const TensorReader& tensors);
+}  // namespace choice
 
 }  // namespace mdcrbm

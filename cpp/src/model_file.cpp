@@ -65,9 +65,9 @@ Column read_column(const json& entry, std::size_t index, const TensorReader& ten
   return column;
 }
 
-Model read_model(const json& metadata, const TensorReader& tensors) {
-  require(metadata.at("model") == "rbm", "it holds an unknown kind of model");
+}  // namespace
 
+Model read_model(const json& metadata, const TensorReader& tensors) {
   Model model;
   for (const json& entry : metadata.at("columns")) {
     model.columns.push_back(read_column(entry, model.columns.size(), tensors));
@@ -83,8 +83,6 @@ Model read_model(const json& metadata, const TensorReader& tensors) {
   require(!model.pool_weights.empty(), "its pool is empty");
   return model;
 }
-
-}  // namespace
 
 std::string seal(TensorWriter& tensors, const char* kind, json metadata) {
   metadata["format_version"] = kFormatVersion;
@@ -105,12 +103,6 @@ json unseal(const TensorReader& tensors) {
   }
   tensors.verify();
   return metadata;
-}
-
-std::string model_kind(std::string_view file) {
-  return read_sealed(file, [](const json& metadata, const TensorReader& /*tensors*/) {
-    return metadata.at("model").get<std::string>();
-  });
 }
 
 std::string serialise(const Model& model) {
@@ -134,13 +126,11 @@ std::string serialise(const Model& model) {
   tensors.add("pool.weights", model.pool_weights);
   tensors.add("pool.bits", model.pool_bits, bytes_for(model.layout().hidden()));
 
-  return seal(tensors, "rbm",
+  return seal(tensors, kRbmKind,
               {{"columns", columns}, {"links", model.links}, {"notes", parse_json(model.notes)}});
 }
 
 std::string links_to_json(const Links& links) { return json(links).dump(); }
 Links links_from_json(const std::string& text) { return parse_json(text).get<Links>(); }
-
-Model deserialise(std::string_view file) { return read_sealed(file, read_model); }
 
 }  // namespace mdcrbm

@@ -3,7 +3,6 @@
 
 #include <stdexcept>
 #include <string>
-#include <string_view>
 
 #include "model.h"
 
@@ -17,11 +16,7 @@ class ModelFileError : public std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
-/// "rbm" or "choice".
-std::string model_kind(std::string_view file);
-
 std::string serialise(const Model& model);
-Model deserialise(std::string_view file);
 
 /// As the file spells them.
 std::string links_to_json(const Links& links);

@@ -1,8 +1,10 @@
 #include "number_codec.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -15,6 +17,9 @@ namespace {
 
 // A value is a spike if it differs from it only by the rounding of ordinary arithmetic.
 constexpr double kSameValue = 1e-13;
+// With this many, a guide's step seldom holds the end of a span.
+constexpr int kStepsPerSpan = 4;
+constexpr int kMostGuided = 1 << 16;
 
 void check(const NumberTable& table) {
   const std::size_t pieces = table.low.size();
@@ -44,36 +49,54 @@ void check(const NumberTable& table) {
 NumberCodec::NumberCodec(NumberTable table) : table_(std::move(table)) {
   check(table_);
   index_pieces();
+  index_spans();
   index_states();
 }
 
 void NumberCodec::index_pieces() {
-  first_piece_.assign(table_.states + 1, 0);
-  for (const int state : table_.state) ++first_piece_[state + 1];
-  std::partial_sum(first_piece_.begin(), first_piece_.end(), first_piece_.begin());
-  piece_.resize(table_.state.size());
-  share_before_.resize(piece_.size());
+  first_span_.assign(states() + 1, 0);
+  for (const int state : table_.state) ++first_span_[state + 1];
+  std::fill(first_span_.begin() + table_.states + 1, first_span_.end(), 1);
+  std::partial_sum(first_span_.begin(), first_span_.end(), first_span_.begin());
+  spans_.resize(table_.state.size());
+  for (const double code : table_.codes) spans_.push_back({0, 1, 1, code, code});
 
-  std::vector<int> next = first_piece_;
+  std::vector<int> next = first_span_;
   std::vector<double> totals(table_.states);
-  for (int i = 0; i < static_cast<int>(piece_.size()); ++i) {
+  for (std::size_t i = 0; i < table_.state.size(); ++i) {
     const int state = table_.state[i];
+    const double from = totals[state];
     if (runs_.empty() || runs_.back().state != state) {
-      runs_.push_back({state, totals[state], 0, (table_.low[i] + table_.high[i]) / 2});
+      runs_.push_back({state, from, 0, (table_.low[i] + table_.high[i]) / 2});
     }
-    piece_[next[state]] = i;
-    share_before_[next[state]++] = totals[state];
     runs_.back().to = totals[state] += table_.share[i];
+    spans_[next[state]++] = {from, totals[state], table_.share[i], table_.low[i], table_.high[i]};
   }
   for (const double total : totals) {
     require(std::abs(total - 1) < 1e-6, "the shares of a state do not sum to one");
   }
 }
 
+void NumberCodec::index_spans() {
+  for (int state = 0; state < states(); ++state) {
+    int at = first_span_[state];
+    const int end = first_span_[state + 1];
+    spans_[end - 1].to = std::numeric_limits<double>::infinity();
+    int steps = 1;
+    while (steps < std::min(end - at - 1, kMostGuided) * kStepsPerSpan) steps *= 2;
+    guide_of_.push_back({guides_.size(), static_cast<double>(steps)});
+    // The step after the last serves a uniform of 1.
+    for (int step = 0; step <= steps; ++step) {
+      while (spans_[at].to * steps <= step) ++at;
+      guides_.push_back(at);
+    }
+  }
+}
+
 void NumberCodec::index_states() {
   centres_.assign(table_.states, 0);
   cosines_ = sines_ = centres_;
-  for (std::size_t i = 0; i < piece_.size(); ++i) {
+  for (std::size_t i = 0; i < table_.state.size(); ++i) {
     const int state = table_.state[i];
     const double middle = table_.low[i] + (table_.high[i] - table_.low[i]) / 2;
     centres_[state] += table_.share[i] * middle;
@@ -82,12 +105,12 @@ void NumberCodec::index_states() {
     sines_[state] += table_.share[i] * std::sin(kTurn * middle / table_.period);
   }
   for (int state = 0; state < table_.states; ++state) {
-    const double low = table_.low[piece_[first_piece_[state]]];
+    const double low = spans_[first_span_[state]].low;
     if (state >= table_.ladder) {
       require(state == table_.ladder || centres_[state - 1] < low, "spikes are out of order");
       spike_floors_.push_back(low - kSameValue * std::abs(low));
     } else if (state > 0) {
-      const double below = table_.high[piece_[first_piece_[state] - 1]];
+      const double below = spans_[first_span_[state] - 1].high;
       require(below <= low && centres_[state - 1] < centres_[state], "bins are out of order");
       edges_.push_back(below + (low - below) / 2);
     }
@@ -149,15 +172,53 @@ void NumberCodec::encode(const double* values, std::int64_t count, State* states
   }
 }
 
+inline const NumberCodec::Span& NumberCodec::span_at(State state, double uniform) const {
+  const Guide& guide = guide_of_[state];
+  const Span* span = &spans_[guides_[guide.first + static_cast<int>(uniform * guide.steps)]];
+  span += static_cast<int>(span->to <= uniform);  // the likely step, without a branch
+  while (span->to <= uniform) ++span;
+  return *span;
+}
+
+inline double NumberCodec::within(const Span& span, double uniform) const {
+  const double position = std::min((uniform - span.from) / span.share, 1.0);
+  return round(span.low + position * (span.high - span.low));
+}
+
 double NumberCodec::decode(State state, double uniform) const {
-  if (is_code(state)) return table_.codes[state - table_.states];
-  const int first = first_piece_[state];
-  const auto at = first + count_at_most(share_before_.data() + first + 1,
-                                        first_piece_[state + 1] - first - 1, uniform);
-  const int i = piece_[at];
-  if (table_.low[i] == table_.high[i]) return table_.low[i];
-  const double position = std::min((uniform - share_before_[at]) / table_.share[i], 1.0);
-  return round(table_.low[i] + position * (table_.high[i] - table_.low[i]));
+  const Span& span = span_at(state, uniform > 0 ? std::min(uniform, 1.0) : 0);
+  return span.low == span.high ? span.low : within(span, uniform);
+}
+
+// Exact values and ranges come in random order, so the ranges are put off rather than branched on.
+void NumberCodec::decode(const State* states, std::int64_t count, Randomness randomness,
+                         double* values) const {
+  struct Range {
+    const Span* span;
+    double uniform;
+    double* value;
+  };
+  constexpr std::int64_t kBlock = 256;
+  std::array<double, kBlock> uniforms;
+  std::array<Range, kBlock> ranges;
+  for (std::int64_t first = 0; first < count; first += kBlock) {
+    const std::int64_t size = std::min(kBlock, count - first);
+    for (std::int64_t i = 0; i < size; ++i) {
+      uniforms[i] =
+          Random(randomness.seed, randomness.key(first + i), randomness.step).precise_uniform();
+    }
+    std::size_t waiting = 0;
+    for (std::int64_t i = 0; i < size; ++i) {
+      require(states[first + i] < guide_of_.size(), "a cell is not a state of its column");
+      const Span& span = span_at(states[first + i], uniforms[i]);
+      values[first + i] = span.low;
+      ranges[waiting] = {&span, uniforms[i], values + first + i};
+      waiting += static_cast<std::size_t>(span.low < span.high);
+    }
+    for (std::size_t i = 0; i < waiting; ++i) {
+      *ranges[i].value = within(*ranges[i].span, ranges[i].uniform);
+    }
+  }
 }
 
 double NumberCodec::likelihood(double value) const {
@@ -165,7 +226,7 @@ double NumberCodec::likelihood(double value) const {
   constexpr double kInAGap = 1e-9;
   value = wrap(value);
   const double noise = kSameValue * std::abs(value);
-  const auto pieces = static_cast<std::int64_t>(piece_.size());
+  const auto pieces = static_cast<std::int64_t>(table_.state.size());
   const auto i = count_at_most(table_.low.data(), pieces, value + noise) - 1;
   if (i < 0 || value - noise > table_.high[i]) return kInAGap;
   const double width = table_.high[i] - table_.low[i];

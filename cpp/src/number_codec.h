@@ -44,6 +44,8 @@ class NumberCodec {
   void encode(const double* values, std::int64_t count, State* states, float* leans) const;
   /// The value at position `uniform` in the state's distribution.
   [[nodiscard]] double decode(State state, double uniform) const;
+  /// At the first uniform of each row's stream. Throws unless each cell is a state.
+  void decode(const State* states, std::int64_t count, Randomness, double* values) const;
 
   /// These take one probability per state. On a cycle the mean is circular, and quantiles count
   /// from the point opposite it. All are taken over the states that are not codes.
@@ -81,7 +83,24 @@ class NumberCodec {
     double middle;
   };
 
+  /// A piece, or a code, as a range of its state's cumulative share.
+  struct Span {
+    double from;
+    double to;  ///< infinite for a state's last
+    double share;
+    double low;
+    double high;
+  };
+  /// Cuts a state's cumulative share into equal steps, and names the span in which each starts.
+  struct Guide {
+    std::size_t first;  ///< into `guides_`
+    double steps;       ///< a power of two
+  };
+
   void index_pieces();
+  void index_spans();
+  [[nodiscard]] const Span& span_at(State state, double uniform) const;
+  [[nodiscard]] double within(const Span& span, double uniform) const;
   void index_states();
   [[nodiscard]] double magnitude_mass(const float* probabilities) const;
   /// Writes the quantile at `level(i)` to `out[i]`, for increasing levels.
@@ -90,9 +109,10 @@ class NumberCodec {
                  double* out) const;
 
   NumberTable table_;
-  std::vector<int> first_piece_;  ///< by state, into the next two
-  std::vector<int> piece_;
-  std::vector<double> share_before_;
+  std::vector<int> first_span_;  ///< by state
+  std::vector<Span> spans_;
+  std::vector<Guide> guide_of_;
+  std::vector<int> guides_;
   std::vector<Run> runs_;
   std::vector<double> centres_;
   std::vector<double> cosines_;

@@ -1,6 +1,7 @@
 #include "safetensors.h"
 
 #include <array>
+#include <utility>
 
 #include "require.h"
 
@@ -20,15 +21,25 @@ std::string bytes_from(T value) {
 }  // namespace
 
 std::uint32_t crc32(std::string_view bytes) {
-  std::array<std::uint32_t, 256> table{};
-  for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
-    table[byte] = byte;
-    for (int bit = 0; bit < 8; ++bit) {
-      table[byte] = (table[byte] >> 1U) ^ ((table[byte] & 1U) * 0xEDB88320U);
+  // Table k gives what a byte adds with k more bytes after it, so that eight are taken at once.
+  static const auto tables = [] {
+    std::array<std::array<std::uint32_t, 256>, 8> made{};
+    for (std::uint32_t byte = 0; byte < 256; ++byte) {
+      std::uint32_t crc = byte;
+      for (auto& table : made) {
+        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0xEDB88320U);
+        table[byte] = crc;
+      }
     }
-  }
+    return made;
+  }();
   std::uint32_t crc = ~0U;
-  for (const char byte : bytes) crc = table[(crc ^ byte) & 0xFFU] ^ (crc >> 8U);
+  for (std::uint64_t word = 0; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    word ^= std::exchange(crc, 0);
+    for (std::size_t k = 0; k < sizeof word; ++k) crc ^= tables[7 - k][(word >> (8 * k)) & 0xFFU];
+  }
+  for (const char byte : bytes) crc = tables[0][(crc ^ byte) & 0xFFU] ^ (crc >> 8U);
   return ~crc;
 }
 

@@ -2,7 +2,7 @@
 
 #include "check.h"
 #include "examples.h"
-#include "model_file.h"
+#include "loading.h"
 
 using namespace mdcrbm;
 using namespace mdcrbm::tests;
@@ -10,7 +10,7 @@ using namespace mdcrbm::tests;
 int main() {
   Model model = random_model(5);
   const std::string file = serialise(model);
-  const Model loaded = deserialise(file);
+  const Model loaded = std::get<Model>(deserialise(file));
   CHECK(loaded.weights == model.weights && loaded.columns[0].labels[2] == "vélo");
   CHECK(serialise(loaded) == file);
 

@@ -1,12 +1,18 @@
 """Learn a table of trips with one restricted Boltzmann machine, then simulate or predict it."""
 
-from . import datasets
-from ._choice.model import ChoiceModel
-from ._columns import Binary, Categorical, Count, Cyclic, Ignore, Ordinal, Real
-from ._errors import DataWarning, InputError, ModelFileError, NotFittedError, TrainingError
-from ._loading import load
-from ._rbm import RBM
-from ._reading import File
+import importlib
+from typing import TYPE_CHECKING
+
+from . import _runtime  # noqa: F401 (it must be loaded before any fork)
+
+if TYPE_CHECKING:
+    from . import datasets
+    from ._choice.model import ChoiceModel
+    from ._columns import Binary, Categorical, Count, Cyclic, Ignore, Ordinal, Real
+    from ._errors import DataWarning, InputError, ModelFileError, NotFittedError, TrainingError
+    from ._loading import load
+    from ._rbm import RBM
+    from ._reading import File
 
 __version__ = "0.1.0"
 
@@ -29,3 +35,27 @@ __all__ = [
     "datasets",
     "load",
 ]
+
+# The modules that define those names. NumPy and Arrow wait until they are needed.
+_HOMES = {
+    "_errors": ("DataWarning", "InputError", "ModelFileError", "NotFittedError", "TrainingError"),
+    "_columns": ("Binary", "Categorical", "Count", "Cyclic", "Ignore", "Ordinal", "Real"),
+    "_reading": ("File",),
+    "_rbm": ("RBM",),
+    "_choice.model": ("ChoiceModel",),
+    "_loading": ("load",),
+}
+
+if not TYPE_CHECKING:  # a checker would otherwise accept any name
+
+    def __getattr__(name: str) -> object:
+        if name == "datasets":
+            return importlib.import_module(".datasets", __name__)
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -20,6 +20,8 @@ from ._values import (
     Floats,
     Storage,
     blank,
+    by_distinct,
+    cast,
     is_supported,
     is_text,
     measure_of,
@@ -44,11 +46,10 @@ class Notation:
         """NaN where a cell is empty or missing. A code for not applicable keeps its value."""
         if not (is_text(array.type) or pa.types.is_dictionary(array.type)):
             return self._without_missing(self._convert(array))
-        array = array.dictionary_encode()
-        distinct = array.dictionary
-        numbers = self._parse(distinct) if is_text(distinct.type) else self._convert(distinct)
-        positions = array.indices.cast(pa.int32()).fill_null(len(distinct)).to_numpy()
-        return self._without_missing(np.append(numbers, np.nan)).take(positions)
+        return by_distinct(array, self._read_distinct, np.nan)
+
+    def _read_distinct(self, array: pa.Array) -> Floats:
+        return self._without_missing((self._parse if is_text(array.type) else self._convert)(array))
 
     def _without_missing(self, numbers: Floats) -> Floats:
         return np.where(_among(numbers, self.missing), np.nan, numbers) if self.missing else numbers
@@ -91,7 +92,7 @@ class Notation:
 
     def _finite(self, array: pa.Array) -> Floats:
         numbers = _as_floats(array)
-        if np.isinf(numbers).any():
+        if np.count_nonzero(np.isinf(numbers)):
             raise InputError(f"Column {self.name!r} holds an infinite value. Make that cell empty.")
         return numbers
 
@@ -118,6 +119,8 @@ def _matching(text: pa.Array, pattern: str) -> pa.Array:
 
 def _as_floats(array: pa.Array) -> Floats:
     kind, ticks = array.type, 1
+    if pa.types.is_float64(kind) or pa.types.is_integer(kind):
+        return array.to_numpy(zero_copy_only=False).astype(float, copy=False)
     if pa.types.is_date(kind):
         array = array.cast(pa.timestamp("s"))
     elif pa.types.is_timestamp(kind) and kind.tz:
@@ -134,7 +137,7 @@ def _as_floats(array: pa.Array) -> Floats:
 def from_numbers(numbers: Floats, storage: Storage, codes: ArrayLike = ()) -> pa.Array:
     """The inverse of `Notation.read`, to the precision that the storage has."""
     kind = storage.type
-    if (empty := np.isnan(numbers)).any():
+    if np.count_nonzero(empty := np.isnan(numbers)):
         return blank(from_numbers(np.where(empty, 0, numbers), storage, codes), pa.array(empty))
     if storage.clock:
         coded = np.isin(numbers, codes)
@@ -148,9 +151,9 @@ def from_numbers(numbers: Floats, storage: Storage, codes: ArrayLike = ()) -> pa
         return pa.array(np.rint(numbers / DAY).astype(np.int32)).cast(pa.date32()).cast(kind)
     if pa.types.is_temporal(kind):
         return _from_seconds(numbers, kind)
-    if pa.types.is_integer(kind) or kind == pa.bool_():
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         numbers = np.rint(numbers)
-    return pa.array(numbers).cast(kind, safe=False)
+    return cast(pa.array(numbers), kind, safe=False)
 
 
 def _from_seconds(seconds: Floats, kind: pa.DataType) -> pa.Array:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ._binning import Indices
 from ._columns import ColumnType, Real
 from ._labels import Labels
-from ._numbers import Numbers, read_numbers, storage_for
+from ._numbers import Numbers, notation_of, storage_for
 from ._recipe import default_bins
 from ._runtime import cached
 from ._values import Floats, Storage
@@ -45,7 +45,7 @@ class Draft:
     def numbers(self) -> Floats:
         """On the studied rows."""
         assert isinstance(self.kind, Real)
-        return read_numbers(self.name, self.kind, self._spelling, self.study.take(self.array))
+        return notation_of(self.name, self.kind, self._spelling).read(self.study.take(self.array))
 
     @cached
     def _spelling(self) -> Storage:

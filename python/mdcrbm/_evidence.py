@@ -15,7 +15,7 @@ from ._frames import Frame
 from ._inference import words_of
 from ._large.hashing import Hashes, hash_text
 from ._runtime import map_columns
-from ._values import is_empty, is_supported
+from ._values import Floats, is_empty, is_supported
 from ._variable import Cells, Keys
 
 Unseen = Literal["error", "missing"]
@@ -31,8 +31,15 @@ def is_lenient(unseen: str) -> bool:
 
 
 def encode(
-    fitted: Fitted, frame: Frame, *, lenient: bool, threads: int, ignore: Collection[str] = ()
+    fitted: Fitted,
+    frame: Frame,
+    *,
+    lenient: bool,
+    threads: int,
+    ignore: Collection[str] = (),
+    numbers: dict[int, Floats] | None = None,
 ) -> Cells:
+    """`numbers` receives those of every numeric column that is given, by its position."""
     _check_names(fitted, frame)
     shape = (len(fitted.variables), frame.rows)
     cells = Cells(
@@ -49,11 +56,13 @@ def encode(
         cells.states[i] = encoded.states
         if encoded.leans is not None:
             cells.leans[i] = encoded.leans
+        if numbers is not None and encoded.numbers is not None:
+            numbers[i] = encoded.numbers
         if i in fitted.tracked:
             cells.numbers[fitted.tracked[i]] = encoded.numbers
         return encoded.remark
 
-    given = [name for name in fitted.index if name in frame.names and name not in ignore]
+    given = [name for name in fitted.index if name in frame and name not in ignore]
     remarks = map_columns(encode_column, given, frame.rows, threads)
     for name, remark in zip(given, remarks, strict=True):
         if remark:
@@ -87,7 +96,7 @@ def _check_names(fitted: Fitted, frame: Frame) -> None:
     extra = [name for name in frame.names if name not in fitted.schema]
     if not extra:
         return
-    absent = {words_of(name): name for name in fitted.index if name not in frame.names}
+    absent = {words_of(name): name for name in fitted.index if name not in frame}
     for name in extra:
         if (meant := absent.get(words_of(str(name)))) is not None:
             raise InputError(f"The model has no column {name!r}. Did you mean {meant!r}?")

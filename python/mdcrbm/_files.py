@@ -15,8 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from . import _core
-from ._errors import InputError, ModelFileError
+from ._errors import InputError
 from ._values import NUMBER, is_text, plain
 
 FilePath = str | os.PathLike[str]
@@ -25,15 +24,6 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 # A spreadsheet would run a cell that starts like this, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@\t\r]"
-
-
-@contextlib.contextmanager
-def naming_model_file(source: object) -> Iterator[None]:
-    """The core says what is wrong with a model file, but not which file it is."""
-    try:
-        yield
-    except _core.ModelFileError as error:
-        raise ModelFileError(f"Cannot load {source}: {error}.") from None
 
 
 def check_destination(path: FilePath) -> Path:

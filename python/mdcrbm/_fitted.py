@@ -3,16 +3,15 @@
 import dataclasses
 import functools
 import json
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core, _runtime
 from ._columns import Real, column_type
-from ._errors import ModelFileError
-from ._files import naming_model_file
 from ._labels import Labels
+from ._model_file import Stored
 from ._numbers import Numbers
 from ._values import Storage
 from ._variable import Variable
@@ -45,9 +44,11 @@ class Notes:
         return json.dumps(vars(self), allow_nan=False)
 
 
-class Fitted:
+class Fitted(Stored):
+    model: _core.Model
+
     def __init__(self, model: _core.Model, backend: _core.Backend | None = None) -> None:
-        self.model = model
+        super().__init__(model)
         self.backend = backend or _runtime.backend
         self.notes = Notes(**json.loads(model.notes))
         self.schema = {name: column_type(name, entry) for name, entry in self.notes.schema}
@@ -82,6 +83,15 @@ class Fitted:
         return {column: slot for slot, column in enumerate(self.queries.tracked)}
 
     @functools.cached_property
+    def thinly_supported(self) -> list[int]:
+        """The free columns with a label that training hardly saw."""
+        return [
+            i
+            for i, support in enumerate(self.notes.support)
+            if isinstance(self.variables[i], Labels) and min(support) < ENOUGH_SUPPORT
+        ]
+
+    @functools.cached_property
     def lookups(self) -> dict[int, tuple[int, np.ndarray]]:
         """For each column that a free one fixes: that one, and the label for each of its states."""
         lookups = json.loads(self.model.links)["lookups"]
@@ -96,15 +106,3 @@ class Fitted:
 
     def on(self, backend: _core.Backend) -> "Fitted":
         return self if backend is self.backend else Fitted(self.model, backend)
-
-    @classmethod
-    def from_bytes(cls, content: bytes, source: object = "the model") -> Self:
-        with naming_model_file(source):
-            model = _core.Model.deserialise(content)
-        try:
-            return cls(model)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ModelFileError(f"Cannot load {source}: its notes are damaged.") from error
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Fitted.from_bytes, (self.model.serialise(),)

@@ -1,5 +1,6 @@
 """Decides what a column is from its name and its values."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -73,6 +74,7 @@ class Guess(NamedTuple):
     reason: str
 
 
+@functools.lru_cache(maxsize=4096)
 def words_of(name: str) -> str:
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", parted.lower()))

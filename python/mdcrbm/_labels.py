@@ -16,10 +16,10 @@ from ._basis import Basis
 from ._columns import Binary, Categorical, ColumnType, Ordinal
 from ._errors import InputError, listing, nearest
 from ._frames import Values
-from ._values import Storage, as_text, from_text, is_empty, is_text
+from ._values import Storage, as_text, by_distinct, cast, from_text, is_empty, is_text
 from ._variable import Draws, Encoded, States, Variable
 
-UNSEEN = _core.UNKNOWN - 1
+UNSEEN = _core.STRAY
 TRUTH = {"true": Decimal(1), "false": Decimal(0)}
 
 
@@ -98,10 +98,15 @@ class Labels(Variable):
                 states[value].append(state)
         return dict(states)
 
+    @functools.cached_property
+    def _codec(self) -> _core.LabelCodec:
+        return _core.LabelCodec(self.labels)
+
     def _state_of(self, text: str | None, typed: bool) -> int:
-        """`typed` says that the query held a number, which has no spelling of its own."""
-        if not typed and text in self._by_text:
-            return self._by_text[text]
+        """For a cell that is not a label to the letter.
+
+        `typed` says that the query held a number, which has no spelling of its own.
+        """
         if text is None or not text.strip() or (typed and text == "nan"):
             return _core.UNKNOWN
         text = text.strip()
@@ -117,33 +122,51 @@ class Labels(Variable):
             )
         return matches[0] if matches else self._by_text.get(text, UNSEEN)
 
-    def _look_up(self, array: pa.Array, unseen: int) -> States:
-        array = array.dictionary_encode()
-        texts = as_text(array.dictionary).to_pylist()
-        typed = not is_text(array.dictionary.type)
-        lookup = np.array([self._state_of(text, typed) for text in [*texts, None]], np.uint16)
-        lookup[lookup == UNSEEN] = unseen
-        codes = array.indices
-        if codes.null_count:
-            codes = codes.cast(pa.int32()).fill_null(len(texts))
-        return lookup.take(codes.to_numpy())
+    def _interpret(self, array: pa.Array) -> States:
+        typed = not is_text(array.type)
+        texts = as_text(array).to_pylist()
+        return np.array([self._state_of(text, typed) for text in texts], np.uint16)
+
+    def _look_up(self, array: pa.Array) -> tuple[States, bool]:
+        """Also returns whether some states may be `UNSEEN`."""
+        if not is_text(array.type):
+            return by_distinct(array, self._look_up_distinct, _core.UNKNOWN), True
+        if isinstance(array, pa.StringViewArray):
+            array = as_text(array)
+        is_large = isinstance(array, pa.LargeStringArray)
+        states, strays = self._codec.encode(array.buffers(), is_large, array.offset, len(array))
+        if strays:
+            rows = np.flatnonzero(states == UNSEEN)
+            states[rows] = by_distinct(array.take(rows), self._interpret, _core.UNKNOWN)
+        return states, strays > 0
+
+    def _look_up_distinct(self, array: pa.Array) -> States:
+        return self._look_up(array)[0] if is_text(array.type) else self._interpret(array)
 
     def empty_cells(self, array: pa.Array) -> np.ndarray:
-        empty: np.ndarray = self._look_up(array, UNSEEN) == _core.UNKNOWN
+        empty: np.ndarray = self._look_up(array)[0] == _core.UNKNOWN
         return empty
 
     def encode(self, array: pa.Array, *, allow_unseen: bool = False) -> Encoded:
-        states = self._look_up(array, _core.UNKNOWN if allow_unseen else UNSEEN)
-        if (unseen := states == UNSEEN).any():
-            label = as_text(array.slice(int(unseen.argmax()), 1))[0].as_py()
-            raise InputError(
-                f"Column {self.name!r}: the model never saw the label {label!r}. "
-                f'{nearest(label, self.labels)} To treat it as unknown, pass unseen="missing".'
-            )
+        states, doubtful = self._look_up(array)
+        if doubtful and np.count_nonzero(unseen := states == UNSEEN):
+            if not allow_unseen:
+                raise self._refusal(as_text(array.slice(int(unseen.argmax()), 1))[0].as_py())
+            states[unseen] = _core.UNKNOWN
         return Encoded(states)
 
+    def _refusal(self, label: str) -> InputError:
+        return InputError(
+            f"Column {self.name!r}: the model never saw the label {label!r}. "
+            f'{nearest(label, self.labels)} To treat it as unknown, pass unseen="missing".'
+        )
+
     def decode(self, states: States, draws: Draws | None = None) -> Values:
-        return Values(self.values.take(states), self.storage)
+        if not is_text(self.storage.type) or self.storage.categories is not None:
+            return Values(self.values.take(states), self.storage)
+        buffers = self._codec.decode(states, pa.allocate_buffer)
+        text = pa.Array.from_buffers(pa.large_string(), len(states), [None, *buffers])
+        return Values(cast(text, self.storage.type), self.storage)
 
     @functools.cached_property
     def _ranked(self) -> int:

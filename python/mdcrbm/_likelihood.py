@@ -67,15 +67,16 @@ class Scoring(NamedTuple):
     def _encode(self, frame: Frame) -> Cells:
         """The free columns, with all their numbers. Only real-valued units keep their leans."""
         fitted, free = self.fitted, len(self.fitted.free)
-        cells = encode(fitted, frame, lenient=self.lenient, threads=self.threads)
+        given: dict[int, Floats] = {}
+        cells = encode(fitted, frame, lenient=self.lenient, threads=self.threads, numbers=given)
         states, deduced = fitted.queries.deduce(cells)
         numbers = np.full((free, frame.rows), np.nan)
         leans = np.zeros(numbers.shape, np.float32)
         for i, variable in enumerate(fitted.free):
-            if isinstance(variable, Numbers) and i in fitted.tracked:
+            if i in fitted.tracked:
                 numbers[i] = deduced[fitted.tracked[i]]
-            elif isinstance(variable, Numbers) and variable.name in frame.names:
-                numbers[i] = variable.read(frame.column(variable.name))
+            elif i in given:
+                numbers[i] = given[i]
             if isinstance(variable, Numbers) and variable.column.units:
                 leans[i] = variable.codec.encode(numbers[i])[1]
         return Cells(states[:free], leans, numbers)

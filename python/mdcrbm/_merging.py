@@ -13,7 +13,7 @@ from ._conversion import Notation
 from ._frames import Frame, Values
 from ._labels import Labels
 from ._numbers import Numbers
-from ._values import Storage, as_text, is_number, is_text, plain
+from ._values import Storage, as_text, cast, is_number, is_text, plain
 from ._variable import Draws, Variable
 
 
@@ -32,6 +32,8 @@ def _fitted_form(variable: Variable, array: pa.Array) -> Values | None:
         unknown = states == _core.UNKNOWN
         if unknown.sum() > array.null_count:
             return None
+        if not array.null_count:
+            return variable.decode(states)
         return Values(variable.values.take(pa.array(states, mask=unknown)), variable.storage)
 
     assert isinstance(variable, Numbers)
@@ -108,7 +110,7 @@ def _wider(first: pa.DataType, second: pa.DataType) -> pa.DataType:
 def _holding(kind: pa.DataType, fresh: pa.Array) -> pa.DataType:
     """As for fractions in a column of integers, the type widens so that nothing is rounded."""
     try:
-        fresh.cast(kind)
+        cast(fresh, kind)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return _wider(kind, fresh.type)
     return kind
@@ -120,7 +122,7 @@ def merge(given: Values, empty: np.ndarray, drawn: Values, rows: np.ndarray) -> 
     fresh = plain(drawn.array).filter(empty[rows])
     if (kind := _holding(known.type, fresh)) != known.type:
         known, storage = known.cast(kind), Storage(str(kind))
-    fresh = fresh.cast(kind)
+    fresh = cast(fresh, kind)
     if storage is not None and storage.categories is not None:
         categories = dict.fromkeys([*storage.categories, *pc.unique(as_text(fresh)).to_pylist()])
         storage = dataclasses.replace(storage, categories=list(categories))

@@ -46,14 +46,11 @@ def storage_for(kind: Real, array: pa.Array, storage: Storage) -> Storage:
     return Storage("int64")
 
 
-def read_numbers(name: str, kind: Real, storage: Storage, array: pa.Array) -> Floats:
-    """NaN where a cell is empty or has a code for missing. Other codes keep their value."""
+def notation_of(name: str, kind: Real, storage: Storage) -> Notation:
     day = kind.period if isinstance(kind, Cyclic) and kind.period in (24, 1440, DAY) else None
     digits = storage.clock == _clock.DIGITS
     day = day if storage.measure == "numbers" else None
-    return Notation(name, storage.measure, kind.missing, kind.not_applicable, digits, day).read(
-        array
-    )
+    return Notation(name, storage.measure, kind.missing, kind.not_applicable, digits, day)
 
 
 class Numbers(Variable):
@@ -101,6 +98,8 @@ class Numbers(Variable):
 
     def __init__(self, column: _core.Column, kind: ColumnType, storage: Storage) -> None:
         super().__init__(column, kind, storage)
+        self._notation = notation_of(self.name, self.kind, storage)
+        self._codes = self.codec.codes
         self.magnitudes = len(self.codec.centres)
         if self.codec.period:
             self.scale = self.codec.period / (2 * np.pi)
@@ -137,7 +136,8 @@ class Numbers(Variable):
         return " to ".join(self.spell(self.limits))
 
     def read(self, array: pa.Array) -> Floats:
-        return read_numbers(self.name, self.kind, self.storage, array)
+        """NaN where a cell is empty or has a code for missing. Other codes keep their value."""
+        return self._notation.read(array)
 
     def empty_cells(self, array: pa.Array) -> np.ndarray:
         return np.isnan(self.read(array))
@@ -147,20 +147,24 @@ class Numbers(Variable):
         states, leans = self.codec.encode(numbers)
         return Encoded(states, leans, numbers, self._remark_on_range(array, numbers))
 
-    def _remark_on_range(self, array: pa.Array, numbers: Floats) -> str | None:
+    @functools.cached_property
+    def _plausible(self) -> tuple[float, float]:
         low, high = self.limits
         period = self.codec.period
         if self.storage.measure == "dates" and isinstance(self.kind, Cyclic):
-            return None
+            return -np.inf, np.inf
         # A cyclic value may run into the next turn, as 25:30 does.
         margin = period or FAR_OUTSIDE * (high - low)
-        floor = max(low - margin, 0) if low >= 0 and not period else low - margin
-        outside = (numbers < floor) | (numbers > high + margin)
-        if (
-            not outside.any()
-            or not (outside := outside & ~np.isin(numbers, self.codec.codes)).any()
-        ):
+        return max(low - margin, 0) if low >= 0 and not period else low - margin, high + margin
+
+    def _remark_on_range(self, array: pa.Array, numbers: Floats) -> str | None:
+        floor, ceiling = self._plausible
+        outside = (numbers < floor) | (numbers > ceiling)
+        if not np.count_nonzero(outside):
             return None
+        if not (outside := outside & ~np.isin(numbers, self._codes)).any():
+            return None
+        period = self.codec.period
         treatment = f"wrapped to the period {period:g}" if period else "treated as the nearest end"
         return (
             f"Column {self.name!r}: {outside.sum():,} value(s), such as "
@@ -169,7 +173,7 @@ class Numbers(Variable):
         )
 
     def values(self, numbers: Floats) -> Values:
-        return Values(from_numbers(numbers, self.storage, self.codec.codes), self.storage)
+        return Values(from_numbers(numbers, self.storage, self._codes), self.storage)
 
     def means(self, numbers: Floats) -> Values:
         if self.storage.measure == "numbers":

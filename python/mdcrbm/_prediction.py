@@ -33,13 +33,13 @@ class Prediction(NamedTuple):
         if not isinstance(target, str):
             raise InputError(f"predict_proba takes the name of one column, not {target!r}.")
         cells = self._encode(frame, [target])
-        if (outcomes := self.fitted[target].outcomes()) is None:
+        if (outcomes := self.fitted[target].outcome_names) is None:
             raise InputError(
                 f"Column {target!r} is numeric, and has no labels to give probabilities for. "
                 "Use predict(..., quantiles=[...]), or make it Ordinal."
             )
         with naming_contradictions(self.fitted, frame.first):
-            return frame.beside_matrix(self._probabilities(cells, target), outcomes.to_pylist())
+            return frame.beside_matrix(self._probabilities(cells, target), outcomes)
 
     def predict(self, frame: Frame, targets: list[str], levels: Sequence[float]) -> NativeFrame:
         if not targets:

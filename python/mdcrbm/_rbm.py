@@ -154,10 +154,7 @@ class RBM:
         return model
 
     @classmethod
-    def _from_bytes(
-        cls, content: bytes, source: object, threads: int | None, device: str | None
-    ) -> Self:
-        fitted = Fitted.from_bytes(content, source)
+    def _of(cls, fitted: Fitted, threads: int | None, device: str | None) -> Self:
         model = cls(schema=fitted.schema, threads=threads, device=device, **fitted.notes.declared)
         model._settings, model._model = Settings(**fitted.notes.settings), fitted
         return model

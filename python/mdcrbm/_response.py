@@ -5,7 +5,6 @@ import statistics
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
@@ -114,8 +113,7 @@ def sensitivity(
         _magnitude(outcome, "so its predictions have no plain mean. Compare two calls of predict")
         names, predict, labels = [target], model.predict, ["mean"]
     before, after = (
-        nw.from_native(predict(side, target, unseen=unseen)).to_numpy().astype(float)
-        for side in (frame, changed)
+        np.array(predict(side, target, unseen=unseen), float) for side in (frame, changed)
     )
     if by_row:
         return frame.beside_matrix(after - before, names)

@@ -1,6 +1,6 @@
 """The queries that draw: `sample` and `impute`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +73,8 @@ class Simulation(NamedTuple):
     def sample_by_row(self, frame: Frame, key: str | None) -> Frame:
         cells = self._encode(frame)
         self._warn_of_thin_support(cells.states)
-        return self._fill(frame, cells, list(self.fitted.index), _keys(frame, key), _rows(frame))
+        empty = self._empty(frame, cells, self.fitted.index)
+        return self._fill(frame, cells, empty, _keys(frame, key), _rows(frame))
 
     def impute(
         self,
@@ -89,28 +90,29 @@ class Simulation(NamedTuple):
         """
         columns = self.columns_to_fill(frame.names, columns, copies)
         cells, keys = self._encode(frame), _keys(frame, key)
-        counts = {name: int(self._empty(frame, cells, name).sum()) for name in columns}
+        empty = self._empty(frame, cells, columns)
+        counts = dict.fromkeys(columns, 0) | {n: int(np.count_nonzero(e)) for n, e in empty.items()}
         if copies == 1:
-            return self._fill(frame, cells, columns, keys, _rows(frame)), counts
+            return self._fill(frame, cells, empty, keys, _rows(frame)), counts
 
         draws = np.arange(copies) if only is None else np.array([only])
         draw, source = draws.repeat(frame.rows), np.tile(np.arange(frame.rows), len(draws))
         # The first draw keeps each row's own key, and so repeats what a single draw gives.
         keys = keys[source] + (draw.astype(np.uint64) << np.uint64(40))
         rows = frame.first + source
-        filled = self._fill(frame.take(source), cells.rows(source), columns, keys, rows)
+        empty = {name: marks[source] for name, marks in empty.items()}
+        filled = self._fill(frame.take(source), cells.rows(source), empty, keys, rows)
         return filled.with_columns({DRAW_COLUMN: Values(pa.array(draw))}), counts
 
     def forms_of(self, frame: Frame, filled: Sequence[str]) -> dict[str, Form]:
-        cells = self._encode(frame)
+        empty = self._empty(frame, self._encode(frame), filled)
+        none = np.zeros(frame.rows, bool)
         return {
             name: Form.of(
-                self.fitted[name],
-                frame,
-                self._empty(frame, cells, name) if name in filled else None,
+                self.fitted[name], frame, empty.get(name, none) if name in filled else None
             )
             for name in self.fitted.index
-            if name in frame.names
+            if name in frame
         }
 
     def columns_to_fill(
@@ -148,30 +150,41 @@ class Simulation(NamedTuple):
         decoded = map_columns(decode_column, names, states.shape[1], self.threads)
         return dict(zip(names, decoded, strict=True))
 
-    def _empty(self, frame: Frame, cells: Cells, name: str) -> np.ndarray:
-        unknown: np.ndarray = cells.states[self.fitted.index[name]] == _core.UNKNOWN
-        # A label that was never seen is unknown to the model, but it is still the user's data.
-        if self.lenient and name in frame.names and unknown.any():
-            return self.fitted[name].empty_cells(frame.column(name))
-        return unknown
+    def _empty(self, frame: Frame, cells: Cells, names: Iterable[str]) -> dict[str, np.ndarray]:
+        """Marks the cells to draw, in those of the named columns that are absent or have some."""
+        unknown = cells.states == _core.UNKNOWN
+        has_unknown, empty = np.logical_or.reduce(unknown, axis=1).tolist(), {}
+        for name in names:
+            i = self.fitted.index[name]
+            if name not in frame or (has_unknown[i] and not self.lenient):
+                empty[name] = unknown[i]
+            # A label that was never seen is unknown to the model, but it is still the user's data.
+            elif (
+                has_unknown[i] and (own := self.fitted[name].empty_cells(frame.column(name))).any()
+            ):
+                empty[name] = own
+        return empty
 
     def _fill(
-        self, frame: Frame, cells: Cells, names: list[str], keys: Hashes, positions: Indices
+        self,
+        frame: Frame,
+        cells: Cells,
+        empty: dict[str, np.ndarray],
+        keys: Hashes,
+        positions: Indices,
     ) -> Frame:
-        """Draw the named columns where they are absent or empty, and keep every other cell."""
-        empty = {name: self._empty(frame, cells, name) for name in names}
-        names = [name for name in names if name not in frame.names or empty[name].any()]
+        """Draw the `empty` cells, and keep every other."""
         wanted = np.zeros(frame.rows, bool)
-        for name in names:
-            wanted |= empty[name]
-        rows = np.flatnonzero(wanted)
+        for marks in empty.values():
+            wanted |= marks
+        rows = wanted.nonzero()[0]
         if len(rows) < frame.rows:
             cells, keys = cells.rows(rows), keys[rows]
-        columns = self._decode(names, *self._complete(cells, keys, positions[rows]), keys)
-        for name in self.fitted.index:
+        columns = self._decode(list(empty), *self._complete(cells, keys, positions[rows]), keys)
+        for name in self.fitted.index if frame.untyped or self.forms else empty:
             drawn, form = columns.get(name), self.forms.get(name)
-            if name not in frame.names or (
-                drawn and empty[name].all() and not (form and form.type)
+            if name not in frame or (
+                drawn and np.count_nonzero(empty[name]) == frame.rows and not (form and form.type)
             ):
                 continue
             if drawn or frame.untyped or form:
@@ -181,10 +194,13 @@ class Simulation(NamedTuple):
 
     def _warn_of_thin_support(self, states: States) -> None:
         """Warn where most of the rows to draw rest on a label that training hardly saw."""
-        supports = zip(self.fitted.variables, states, self.fitted.notes.support, strict=False)
-        for variable, cells, support in supports:
-            if not isinstance(variable, Labels) or min(support) >= ENOUGH_SUPPORT or not len(cells):
-                continue
+        for i in self.fitted.thinly_supported if states.size else ():
+            variable, cells, support = (
+                self.fitted.variables[i],
+                states[i],
+                self.fitted.notes.support[i],
+            )
+            assert isinstance(variable, Labels)
             counts = np.bincount(cells, minlength=variable.states)[: variable.states]
             state = int(counts.argmax())
             if 2 * counts[state] > len(cells) and support[state] < ENOUGH_SUPPORT:
@@ -201,4 +217,4 @@ def _rows(frame: Frame) -> Indices:
 
 def _keys(frame: Frame, key: str | None) -> Hashes:
     keys = read_keys(frame, key)
-    return _rows(frame).astype(np.uint64) if keys is None else keys
+    return _rows(frame).view(np.uint64) if keys is None else keys

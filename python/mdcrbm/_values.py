@@ -1,7 +1,8 @@
 """Columns of Arrow values: what they hold, which cells are empty, and how they are stored."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,10 +16,13 @@ DAY = 86_400
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # What R, spreadsheets and databases write for an absent number. Among labels these stay labels.
 ABSENT_NUMBERS = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "n/a", "#DIV/0!", "."]
+TEXT_TYPES = {pa.string().id, pa.large_string().id, pa.string_view().id}
+# Up to this many cells, finding the distinct ones costs more than it saves.
+FEW_CELLS = 8
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind.id in TEXT_TYPES
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -30,6 +34,27 @@ def is_number(kind: pa.DataType) -> bool:
 def plain(array: pa.Array) -> pa.Array:
     """The values of a categorical, or the array itself."""
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def cast(array: pa.Array, kind: pa.DataType, *, safe: bool = True) -> pa.Array:
+    """Arrow takes microseconds even where there is nothing to do."""
+    return array if array.type == kind else array.cast(kind, safe=safe)
+
+
+def by_distinct(
+    array: pa.Array, convert: Callable[[pa.Array], np.ndarray], null: float
+) -> np.ndarray:
+    """`convert(plain(array))`, with each value converted once. It must turn a null into `null`."""
+    if len(array) <= FEW_CELLS:
+        return convert(plain(array))
+    array = array.dictionary_encode()
+    if len(array) < len(array.dictionary):  # a few rows of a categorical with many labels
+        array = plain(array).dictionary_encode()
+    converted, codes = convert(array.dictionary), array.indices
+    if codes.null_count:
+        codes = codes.cast(pa.int32()).fill_null(len(converted))
+        converted = np.append(converted, np.array(null, converted.dtype))
+    return converted.take(codes.to_numpy())
 
 
 def is_empty(array: pa.Array) -> pa.Array:
@@ -59,7 +84,7 @@ def all_match(text: pa.Array, pattern: str) -> bool:
 
 def as_text(array: pa.Array) -> pa.Array:
     """The spelling under which a label or a key is matched."""
-    return plain(array).cast(pa.large_string())
+    return cast(plain(array), pa.large_string())
 
 
 def from_text(labels: Sequence[str], kind: pa.DataType) -> pa.Array:
@@ -105,7 +130,7 @@ class Storage:
             return cls("decimal", decimal=(kind.precision, kind.scale), **rest)
         return cls(str(kind), **rest)
 
-    @property
+    @functools.cached_property
     def type(self) -> pa.DataType:
         if self.decimal is not None:
             return pa.decimal128(*self.decimal)
@@ -124,16 +149,17 @@ class Storage:
             codes, from_text(self.categories, array.type), ordered=self.ordered
         )
 
-    @property
+    @functools.cached_property
     def measure(self) -> str:
         return "clock times" if self.clock else measure_of(self.type)
 
 
 def is_supported(kind: pa.DataType) -> bool:
+    if is_text(kind) or is_number(kind) or kind in (pa.bool_(), pa.null()):
+        return True
     if pa.types.is_dictionary(kind):
-        kind = kind.value_type
-    simple = is_number(kind) or is_text(kind) or kind in (pa.bool_(), pa.null())
-    return bool(simple or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind)))
+        return is_supported(kind.value_type)
+    return bool(pa.types.is_temporal(kind) and not pa.types.is_interval(kind))
 
 
 def measure_of(kind: pa.DataType) -> str:

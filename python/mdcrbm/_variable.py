@@ -63,6 +63,9 @@ class Variable(abc.ABC):
         self.name = column.name
         self.states = column.states
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.column, self.kind, self.storage)
+
     @abc.abstractmethod
     def encode(self, array: pa.Array, *, allow_unseen: bool = False) -> Encoded: ...
 
@@ -88,6 +91,11 @@ class Variable(abc.ABC):
     @abc.abstractmethod
     def outcomes(self) -> pa.Array | None:
         """The one value of each state, or None if some states are ranges."""
+
+    @functools.cached_property
+    def outcome_names(self) -> list[Any] | None:
+        outcomes = self.outcomes()
+        return None if outcomes is None else outcomes.to_pylist()
 
     @abc.abstractmethod
     def empty_cells(self, array: pa.Array) -> NDArray[np.bool_]:

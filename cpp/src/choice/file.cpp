@@ -8,8 +8,6 @@ namespace {
 
 using nlohmann::json;
 
-constexpr const char* kKind = "choice";
-
 int read_count(const json& count) {
   require(count.is_number_unsigned() && count <= kMaxParameters, "a count is out of range");
   return count.get<int>();
@@ -106,18 +104,15 @@ std::string serialise(const Model& model) {
   tensors.add("parameters", model.parameters);
   tensors.add("covariance", model.covariance, model.parameters.size());
   return seal(
-      tensors, kKind,
+      tensors, kChoiceKind,
       {{"structure", write_structure(model.structure)}, {"notes", parse_json(model.notes)}});
 }
 
-Model deserialise(std::string_view file) {
-  return read_sealed(file, [](const json& metadata, const TensorReader& tensors) {
-    require(metadata.at("model") == kKind, "it does not hold a choice model");
-    Model model{read_structure(metadata.at("structure")), tensors.read<double>("parameters"),
-                tensors.read<double>("covariance"), metadata.at("notes").dump()};
-    model.check();
-    return model;
-  });
+Model read_model(const json& metadata, const TensorReader& tensors) {
+  Model model{read_structure(metadata.at("structure")), tensors.read<double>("parameters"),
+              tensors.read<double>("covariance"), metadata.at("notes").dump()};
+  model.check();
+  return model;
 }
 
 std::string structure_to_json(const Structure& structure) {

@@ -2,15 +2,12 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "choice/structure.h"
 
 namespace mdcrbm::choice {
 
 std::string serialise(const Model& model);
-/// Throws `ModelFileError`.
-Model deserialise(std::string_view file);
 
 /// As the file spells them. What is read is also checked.
 std::string structure_to_json(const Structure& structure);

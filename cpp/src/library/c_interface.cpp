@@ -100,8 +100,8 @@ void check_answer(const mdcrbm_query& query, const double* out, std::size_t size
 }
 
 mdcrbm_model* open(std::string_view file) {
-  return new mdcrbm_model{mdcrbm::model_kind(file) == "choice" ? load_choice(file)
-                                                               : load_rbm(file)};
+  const auto prepare = [](auto model) { return mdcrbm::library::load(std::move(model)); };
+  return new mdcrbm_model{std::visit(prepare, mdcrbm::deserialise(file))};
 }
 
 std::string read_file(const std::string& path) {

@@ -11,6 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "loading.h"
+
 namespace mdcrbm::library {
 
 /// A column as users know it.
@@ -68,8 +70,7 @@ class Loaded {
   }
 };
 
-/// Both throw `ModelFileError`.
-std::shared_ptr<const Loaded> load_rbm(std::string_view file);
-std::shared_ptr<const Loaded> load_choice(std::string_view file);
+std::shared_ptr<const Loaded> load(Model model);
+std::shared_ptr<const Loaded> load(choice::Model model);
 
 }  // namespace mdcrbm::library

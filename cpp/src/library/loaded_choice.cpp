@@ -2,7 +2,6 @@
 #include <cmath>
 #include <limits>
 
-#include "choice/file.h"
 #include "choice/logit.h"
 #include "library/loaded.h"
 #include "model_file.h"
@@ -16,8 +15,8 @@ constexpr double kUnknownCell = std::numeric_limits<double>::quiet_NaN();
 /// Its fields are the inputs, and then the choice.
 class LoadedChoice final : public Loaded {
  public:
-  explicit LoadedChoice(std::string_view file)
-      : model(choice::deserialise(file)), logit(model.structure, model.parameters.data()) {
+  explicit LoadedChoice(choice::Model read)
+      : model(std::move(read)), logit(model.structure, model.parameters.data()) {
     latent_units = model.structure.units;
     for (const choice::Input& input : model.structure.inputs) {
       add(input.name, input.labels.empty() ? MDCRBM_NUMBERS : MDCRBM_LABELS, input.labels);
@@ -114,8 +113,8 @@ std::unique_ptr<Rows> LoadedChoice::new_rows(std::int64_t rows, int /*threads*/)
 
 }  // namespace
 
-std::shared_ptr<const Loaded> load_choice(std::string_view file) try {
-  return std::make_shared<LoadedChoice>(file);
+std::shared_ptr<const Loaded> load(choice::Model model) try {
+  return std::make_shared<LoadedChoice>(std::move(model));
 } catch (const std::invalid_argument& error) {
   throw ModelFileError(error.what());
 }

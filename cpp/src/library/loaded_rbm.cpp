@@ -10,7 +10,6 @@
 #include "dispatch.h"
 #include "library/loaded.h"
 #include "library/notation.h"
-#include "model_file.h"
 #include "predictor.h"
 #include "random.h"
 #include "simulator.h"
@@ -31,8 +30,8 @@ const std::string kModuleFolder = [] {
 
 class LoadedRbm final : public Loaded {
  public:
-  explicit LoadedRbm(std::string_view file)
-      : model(deserialise(file)),
+  explicit LoadedRbm(Model read)
+      : model(std::move(read)),
         notations(notations_of(model)),
         logic(model),
         backend(load_backend(kModuleFolder, instruction_set = chosen_instruction_set())),
@@ -227,8 +226,8 @@ std::unique_ptr<Rows> LoadedRbm::new_rows(std::int64_t rows, int threads) const 
 
 }  // namespace
 
-std::shared_ptr<const Loaded> load_rbm(std::string_view file) {
-  return std::make_shared<LoadedRbm>(file);
+std::shared_ptr<const Loaded> load(Model model) {
+  return std::make_shared<LoadedRbm>(std::move(model));
 }
 
 }  // namespace mdcrbm::library

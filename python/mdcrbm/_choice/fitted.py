@@ -2,13 +2,13 @@
 
 import dataclasses
 import json
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from .._core import choice as core
-from .._errors import ModelFileError, warn
-from .._files import naming_model_file
+from .._errors import warn
+from .._model_file import Stored
 from .design import Design, Reading
 from .inputs import Rows
 
@@ -39,9 +39,11 @@ class Notes:
     starts: list[float]  # the objective that each reached, with the chosen one first
 
 
-class FittedChoice:
+class FittedChoice(Stored):
+    model: core.Model
+
     def __init__(self, model: core.Model) -> None:
-        self.model = model
+        super().__init__(model)
         self.structure = model.structure
         self.parameters = model.parameters
         self.covariance = model.covariance.reshape(len(self.parameters), len(self.parameters))
@@ -63,15 +65,3 @@ class FittedChoice:
                     "was fitted on. Is it in the same units?"
                 )
         return reading
-
-    @classmethod
-    def from_bytes(cls, content: bytes, source: object = "the model") -> Self:
-        with naming_model_file(source):
-            model = core.Model.deserialise(content)
-        try:
-            return cls(model)
-        except (LookupError, TypeError, ValueError) as error:
-            raise ModelFileError(f"Cannot load {source}: its notes are damaged.") from error
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return FittedChoice.from_bytes, (self.model.serialise(),)

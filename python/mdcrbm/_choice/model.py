@@ -68,9 +68,9 @@ class ChoiceModel:
         self._threads()
 
     @classmethod
-    def _from_bytes(cls, content: bytes, source: object, threads: int | None) -> Self:
+    def _of(cls, fitted: FittedChoice, threads: int | None) -> Self:
         model = cls.__new__(cls)
-        model._model = FittedChoice.from_bytes(content, source)
+        model._model = fitted
         model._declared = model._model.design.declared
         model._kind_override, model.threads = None, threads
         model._threads()

@@ -1,8 +1,10 @@
-from collections.abc import Sequence
-from typing import ClassVar, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from . import choice
 
 _Singles: TypeAlias = NDArray[np.float32]
 _Floats: TypeAlias = NDArray[np.float64]
@@ -12,6 +14,7 @@ _Cells: TypeAlias = tuple[_States, _Singles, _Floats]
 _Variables: TypeAlias = tuple[_Singles, _Singles, _Singles]
 
 UNKNOWN: int
+STRAY: int
 FORMAT_VERSION: int
 MAX_COLUMNS: int
 MAX_LABELS: int
@@ -29,8 +32,16 @@ def usable_instruction_sets() -> list[str]: ...
 def chosen_instruction_set() -> str: ...
 def load_backend(folder: str, instruction_set: str, /) -> Backend: ...
 def load_cuda(path: str, /) -> tuple[Backend, str]: ...
-def model_kind(content: bytes, /) -> str: ...
+def deserialise(content: bytes, /) -> Model | choice.Model: ...
+def scramble(positions: ArrayLike, seed: int, /) -> NDArray[np.uint64]: ...
 def keys_of(offsets: ArrayLike, text: ArrayLike, /) -> NDArray[np.uint64]: ...
+
+class LabelCodec:
+    def __init__(self, labels: Sequence[str], /) -> None: ...
+    def encode(
+        self, buffers: Sequence[Any], is_large: bool, first: int, rows: int, /
+    ) -> tuple[_States, int]: ...
+    def decode(self, states: _States, allocate: Callable[[int], Any], /) -> tuple[Any, Any]: ...
 
 class NumberCodec:
     codes: _Floats
@@ -115,8 +126,6 @@ class Model:
         links: str | None = None,
     ) -> None: ...
     def serialise(self) -> bytes: ...
-    @staticmethod
-    def deserialise(content: bytes, /) -> Model: ...
 
 class Sweep:
     BLOCK: ClassVar[Sweep]

@@ -9,16 +9,9 @@ from .._values import Floats, as_text, is_empty
 
 Hashes = NDArray[np.uint64]
 
-GOLDEN_GAMMA = 0x9E3779B97F4A7C15
-
 
 def scramble(keys: NDArray[np.integer], seed: int = 0) -> Hashes:
-    """SplitMix64."""
-    bits = keys.astype(np.uint64) * np.uint64(GOLDEN_GAMMA) + np.uint64(seed)
-    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return bits
+    return _core.scramble(keys, seed)
 
 
 def uniform(keys: NDArray[np.integer], seed: int = 0) -> Floats:

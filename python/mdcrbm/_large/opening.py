@@ -4,10 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import narwhals as nw
-
 from .._delimited import is_compressed
-from .._frames import Frame, is_file
+from .._frames import Frame, is_dask_frame, is_file
 from .._reading import FOREIGN_SUFFIXES, WORKBOOK_SUFFIXES, File, are_parquet
 from .parts import Source, batch_rows
 from .workers import Workers
@@ -18,7 +16,7 @@ USUAL_COMPRESSION = 8
 
 def workers_for(table: object, client: Any) -> Workers:
     """A Dask frame goes to the current client, if there is one."""
-    if client is None and not nw.dependencies.is_dask_dataframe(table):
+    if client is None and not is_dask_frame(table):
         return Workers()
     from .cluster import connect
 
@@ -27,7 +25,7 @@ def workers_for(table: object, client: Any) -> Workers:
 
 def open_table(table: object, used: Callable[[str], bool], workers: Workers) -> Source:
     """Only the `used` columns of a text file are interpreted."""
-    if nw.dependencies.is_dask_dataframe(table):
+    if is_dask_frame(table):
         from .cluster import open_dask_frame
 
         return open_dask_frame(table, workers)

@@ -6,7 +6,6 @@ import importlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
@@ -41,7 +40,7 @@ class InMemory:
 
 
 def _unpickle(native: NativeFrame, untyped: bool) -> InMemory:
-    return InMemory(Frame(nw.from_native(native), untyped=untyped))
+    return InMemory(Frame(native, untyped=untyped))
 
 
 class Job(NamedTuple):
