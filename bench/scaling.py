@@ -1,6 +1,7 @@
 """Time small work, and every method and subcommand as the rows, columns and zones grow."""
 
 import argparse
+import copy
 import functools
 import resource
 import subprocess
@@ -17,6 +18,7 @@ import polars as pl
 import pyarrow as pa
 
 import mdcrbm
+from mdcrbm._files import write_table
 from mdcrbm.datasets import simulated_city
 
 Call = Callable[[], object]
@@ -37,7 +39,9 @@ CASES = {
 }
 # These anneal or run chains for each row with unknown cells, so they get only the first rows.
 MOST_ROWS = {"log_likelihood with holes": 200, "free_energy with holes": 200}
-MOST_ROWS |= dict.fromkeys(["impute", "sample given rows", "batches impute"], 200_000)
+MOST_ROWS |= dict.fromkeys(
+    ["sample given values", "sample given rows", "impute", "batches impute"], 200_000
+)
 MOST_ROWS |= dict.fromkeys(["mdcrbm impute", "mdcrbm sample TABLE"], 200_000)
 CITY_COLUMNS = [
     "mode",
@@ -147,21 +151,16 @@ class Workload:
     def __init__(self, case: Case, epochs: int, folder: Path) -> None:
         self.case, self.epochs, self.folder = case, epochs, folder
 
-    def unfitted(self) -> mdcrbm.RBM:
-        return mdcrbm.RBM(epochs=self.epochs, threads=1, progress=False)
-
     @functools.cached_property
     def trips(self) -> pd.DataFrame:
         return simulate(self.case)
 
     @functools.cached_property
     def model(self) -> mdcrbm.RBM:
-        model = self.unfitted().fit(self.trips)
-        model.save(self.folder / "model.safetensors")
-        return model
+        return mdcrbm.RBM(epochs=self.epochs, threads=1, progress=False).fit(self.trips)
 
-    def file(self, trips: pd.DataFrame) -> Path:
-        trips.to_parquet(path := self.folder / "trips.parquet", index=False)
+    def file(self, trips: pd.DataFrame, suffix: str = "parquet") -> Path:
+        write_table(pa.table(trips), path := self.folder / f"trips.{suffix}")
         return path
 
     def prepare(self, name: str) -> Call:
@@ -175,13 +174,10 @@ class Workload:
         answer = getattr(self.model.batches(), method)(*arguments)
         return lambda: sum(map(len, answer))
 
-    def reloaded(self) -> mdcrbm.RBM:
-        return mdcrbm.load(self.model_file, threads=1)
-
     @property
     def model_file(self) -> Path:
-        assert self.model is not None
-        return self.folder / "model.safetensors"
+        self.model.save(path := self.folder / "model.safetensors")
+        return path
 
     def run(self, subcommand: str, *arguments: object, suffix: str = "parquet") -> Call:
         return command(subcommand, *arguments, "-o", self.folder / f"out.{suffix}")
@@ -192,7 +188,7 @@ class Workload:
 
 CALLS: dict[str, Callable[[Workload, pd.DataFrame], Call]] = {
     "fit": lambda w, _: lambda: w.model,
-    "partial_fit": lambda w, t: functools.partial(w.reloaded().partial_fit, t),
+    "partial_fit": lambda w, t: functools.partial(copy.copy(w.model).partial_fit, t),
     "save": lambda w, _: w.ask("save", w.model_file),
     "load": lambda w, _: functools.partial(mdcrbm.load, w.model_file),
     "sample": lambda w, t: w.ask("sample", len(t)),
@@ -215,7 +211,7 @@ CALLS: dict[str, Callable[[Workload, pd.DataFrame], Call]] = {
     "batches sample": lambda w, t: w.ask_in_batches("sample", len(t)),
     "batches impute": lambda w, t: w.ask_in_batches("impute", with_holes(t)),
     "batches predict_proba": lambda w, t: w.ask_in_batches("predict_proba", t, "mode"),
-    "mdcrbm schema": lambda w, t: w.run("schema", w.file(t), suffix="toml"),
+    "mdcrbm schema": lambda w, t: w.run("schema", w.file(t, "csv"), suffix="toml"),
     "mdcrbm fit": lambda w, t: w.run("fit", w.file(t), "--epochs", w.epochs, suffix="safetensors"),
     "mdcrbm update": lambda w, t: w.query("update", w.file(t), suffix="safetensors"),
     "mdcrbm sample": lambda w, t: w.query("sample", "-n", len(t), suffix="csv"),

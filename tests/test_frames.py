@@ -80,6 +80,25 @@ def test_results_can_be_edited_in_place(typed):
     pd.testing.assert_frame_equal(drawn[:1], table[:1])
 
 
+def test_editing_an_answer_changes_neither_the_query_nor_later_answers(typed):
+    table, model = typed
+    query = table[:3].drop(columns="single")
+    kept = query.copy()
+    answer = model.sample(given=query, seed=0)
+    expected = answer.copy()
+    answer.loc[0] = table.loc[9]
+    answer.index.name = answer.columns.name = "changed"
+    pd.testing.assert_frame_equal(query, kept)
+    pd.testing.assert_frame_equal(model.sample(given=query, seed=0), expected)
+
+
+def test_a_polars_query_is_left_as_it_was(model, new_trips):
+    query = pl.from_pandas(new_trips[:3].drop(columns="mode").assign(age=np.nan))
+    kept = query.clone()
+    assert model.sample(given=query)["age"].null_count() == 0
+    assert query.equals(kept)
+
+
 def test_polars_types_come_back():
     table = pl.from_pandas(typed_table()).with_columns(
         pl.col("ranked").cast(pl.String).cast(pl.Enum(["low", "mid", "high"]))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import mdcrbm
@@ -20,6 +21,22 @@ def test_lookalike_labels_stay_distinct(tmp_path):
     assert [set(drawn[name]) for name in drawn] == [{"02116", "2116"}, {"NA", "FR"}, {"F"}]
     with pytest.raises(mdcrbm.InputError, match="2116 could be any of the labels '02116', '2116'"):
         model.predict(pd.DataFrame({"zone": [2116]}), "country")
+
+
+@pytest.mark.parametrize("rows", [0, 1, 6, 200])
+@pytest.mark.parametrize(
+    "kind",
+    [pa.string(), pa.large_string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())],
+)
+def test_text_is_matched_in_any_slice_of_any_arrow_type(tmp_path, kind, rows):
+    names = ["a", "vélo", "a label of some length 1", "a label of some length 2"]
+    labels = fit_csv(tmp_path, "name,x", *(f"{name},1" for name in names))._fitted["name"]
+    cells = [*names, None, " vélo ", "", "a label of some length 3", "A"] * 30
+    found = labels.encode(pa.array(cells, kind)[3 : 3 + rows], allow_unseen=True).states
+    expected = [(cell or "").strip() for cell in cells[3 : 3 + rows]]
+    assert [dict(enumerate(labels.labels)).get(state) for state in found] == [
+        cell if cell in names else None for cell in expected
+    ]
 
 
 @pytest.mark.parametrize("codes", [[2, 1], [2.0, 1.0], ["02", "01"], ["2", " 1 "]])

@@ -8,6 +8,7 @@ import sys
 import pytest
 import threadpoolctl
 
+import mdcrbm
 from mdcrbm import _core, _runtime
 
 PRELUDE = "import mdcrbm; trips = mdcrbm.datasets.simulated_city(3000)\n"
@@ -35,6 +36,18 @@ def test_each_instruction_set_can_be_chosen_and_learns(name):
 
 def test_an_unusable_instruction_set_is_refused():
     assert "MDCRBM_ISA is 'avx9', but this machine runs" in run("", MDCRBM_ISA="avx9").stderr
+
+
+def test_importing_the_package_loads_no_heavy_library():
+    code = "import sys, mdcrbm; print(*{'numpy', 'pyarrow', 'pandas'} & set(sys.modules))"
+    environment = os.environ | {"MDCRBM_DEVICE": "cpu"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).split() == []
+
+
+def test_every_public_name_is_there_and_no_other():
+    assert all(getattr(mdcrbm, name).__name__.endswith(name) for name in mdcrbm.__all__)
+    assert set(mdcrbm.__all__) <= set(dir(mdcrbm))
+    assert not hasattr(mdcrbm, "Rbm")
 
 
 def test_threadpoolctl_limits_the_default():

@@ -262,7 +262,7 @@ void NumberCodec::quantiles(const float* probabilities, std::size_t count, const
   const double total = magnitude_mass(probabilities);
   double before = 0;
   for (std::size_t i = 0, done = 0; done < count; ++i) {
-    const Run& run = runs_[(start + i) % runs_.size()];
+    const Run& run = runs_[start + i - (start + i < runs_.size() ? 0 : runs_.size())];
     const double probability = probabilities[run.state] / total;
     const double after = before + probability * (run.to - run.from);
     for (; done < count && (level(done) < after || i + 1 == runs_.size()); ++done) {
@@ -275,10 +275,15 @@ void NumberCodec::quantiles(const float* probabilities, std::size_t count, const
   }
 }
 
-double NumberCodec::quantile(const float* probabilities, double level) const {
-  double value = 0;
-  quantiles(probabilities, 1, [&](std::size_t /*i*/) { return level; }, &value);
-  return value;
+void NumberCodec::quantiles(const float* probabilities, const std::vector<double>& levels,
+                            double* out) const {
+  for (auto first = levels.begin(); first != levels.end();) {
+    const auto end = std::is_sorted_until(first, levels.end());
+    const double* rising = &*first;
+    const auto level = [&](std::size_t i) { return rising[i]; };
+    quantiles(probabilities, end - first, level, out + (first - levels.begin()));
+    first = end;
+  }
 }
 
 void NumberCodec::even_quantiles(const float* probabilities, std::vector<double>& out) const {

@@ -50,7 +50,7 @@ class NumberCodec {
   /// These take one probability per state. On a cycle the mean is circular, and quantiles count
   /// from the point opposite it. All are taken over the states that are not codes.
   [[nodiscard]] double mean(const float* probabilities) const;
-  [[nodiscard]] double quantile(const float* probabilities, double level) const;
+  void quantiles(const float* probabilities, const std::vector<double>& levels, double* out) const;
 
   /// Fills `out` with the quantiles at the middles of as many equal steps.
   void even_quantiles(const float* probabilities, std::vector<double>& out) const;

@@ -53,9 +53,7 @@ void summarise_sample(const NumberCodec& codec, bool may_wrap, Sample& sample,
 void summarise_states(const NumberCodec& codec, const float* probabilities,
                       const std::vector<double>& levels, double* out) {
   out[0] = codec.mean(probabilities);
-  for (std::size_t i = 0; i < levels.size(); ++i) {
-    out[1 + i] = codec.quantile(probabilities, levels[i]);
-  }
+  codec.quantiles(probabilities, levels, out + 1);
 }
 
 }  // namespace

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import _core
-from ._self_check import disagreements
 
 # Names another build of the module, such as the one that emulates a GPU for the tests.
 OVERRIDE = "MDCRBM_CUDA_MODULE"
@@ -40,6 +39,8 @@ def open_gpu(cpu: _core.Backend) -> Gpu:
         gpu = Gpu(*_core.load_cuda(str(path.absolute())))
     except RuntimeError as error:
         raise Unavailable(str(error)) from None
+    from ._self_check import disagreements  # here, since it needs NumPy
+
     try:
         wrong = disagreements(gpu.backend, cpu)
     except RuntimeError as error:

@@ -62,6 +62,8 @@ class Fitted(Stored):
         self.free = self.variables[: len(self.notes.support)]
         # With their standard errors, by seed, or None for the exact one.
         self.log_partitions: dict[int | None, tuple[float, float]] = {}
+        # Where annealing starts, with its seed, by whether a sample was needed for it.
+        self.typical: dict[bool, tuple[int, np.ndarray]] = {}
         positions = {variable.name: i for i, variable in enumerate(self.variables)}
         self.index = {name: positions[name] for name in self.schema if name in positions}
 

@@ -119,7 +119,15 @@ class Scoring(NamedTuple):
         return masses, errors
 
     def _typical(self, needed: bool) -> Floats:
-        drawn = self.fitted.queries.sample(TYPICAL_ROWS * needed, self.seed, self.threads)[0]
+        """Its sample would cost far more than a query on a few rows, so the last one is kept."""
+        seed, typical = self.fitted.typical.get(needed, (None, None))
+        if typical is None or seed != self.seed:
+            typical = self._draw_typical(TYPICAL_ROWS * needed)
+            self.fitted.typical[needed] = self.seed, typical
+        return typical
+
+    def _draw_typical(self, rows: int) -> Floats:
+        drawn = self.fitted.queries.sample(rows, self.seed, self.threads)[0]
         counts = (
             np.bincount(states, minlength=variable.states) + 0.5
             for variable, states in zip(self.fitted.free, drawn, strict=False)

@@ -124,14 +124,15 @@ def _tabulate(fitted: Fitted, frame: Frame, active: Floats) -> tuple[list[Trait]
     traits, overall, joint = [], [], []
     for name in fitted.index:
         values, group = _groups(fitted[name], fitted[name].encode(frame.column(name)))
-        members = sparse.csr_array(
-            (np.full(ROWS, 1 / ROWS), (group, np.arange(ROWS))), (len(values), ROWS)
+        # By columns, so that the product reads the activations in order.
+        members = sparse.csc_array(
+            (np.full(ROWS, 1 / ROWS), group, np.arange(ROWS + 1)), (len(values), ROWS)
         )
         shares = members.sum(axis=1)
         listed = np.flatnonzero(np.minimum(shares, 1 - shares) * ROWS >= FEWEST_ROWS)
         traits += [Trait(name, values[i]) for i in listed]
         overall.append(shares[listed])
-        joint.append(members[listed] @ active)
+        joint.append((members @ active)[listed])
     return traits, np.concatenate(overall), np.vstack(joint).T
 
 
