@@ -6,14 +6,20 @@ namespace mdcrbm {
 
 /// `std::upper_bound` without branches, which random targets would mispredict half the time.
 inline std::int64_t count_at_most(const double* sorted, std::int64_t size, double target) {
-  if (size == 0) return 0;
+  const auto passes = [&](std::int64_t at) {
+    return static_cast<std::int64_t>(sorted[at] <= target);
+  };
   std::int64_t first = 0;
-  while (size > 1) {
-    const std::int64_t half = size / 2;
-    first += half * static_cast<std::int64_t>(sorted[first + half - 1] <= target);
-    size -= half;
+  // Each round waits for the last, so it makes three comparisons at once.
+  while (size > 4) {
+    const std::int64_t part = size / 4;
+    const std::int64_t last = first + part - 1;
+    first += part * (passes(last) + passes(last + part) + passes(last + 2 * part));
+    size -= 3 * part;
   }
-  return first + static_cast<std::int64_t>(sorted[first] <= target);
+  std::int64_t count = first;
+  for (std::int64_t i = 0; i < size; ++i) count += passes(first + i);
+  return count;
 }
 
 }  // namespace mdcrbm

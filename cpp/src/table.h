@@ -32,10 +32,11 @@ class Grid {
   [[nodiscard]] const T* data() const { return values_.data(); }
 
   [[nodiscard]] Grid take(const List<std::int64_t>& rows) const {
-    Grid taken(0, static_cast<std::int64_t>(rows.size()), T{});
-    taken.values_.reserve(rows_ > 0 ? values_.size() / rows_ * rows.size() : 0);
+    const auto count = static_cast<std::int64_t>(rows.size());
+    Grid taken(rows_ > 0 ? static_cast<int>(values_.size() / rows_) : 0, count, T{});
+    T* out = taken.data();
     for (std::size_t first = 0; first < values_.size(); first += rows_) {
-      for (const std::int64_t row : rows) taken.values_.push_back(values_[first + row]);
+      for (const std::int64_t row : rows) *out++ = values_[first + row];
     }
     return taken;
   }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <numeric>
@@ -7,6 +8,7 @@
 #include "examples.h"
 #include "label_codec.h"
 #include "random.h"
+#include "search.h"
 
 using namespace mdcrbm;
 using namespace mdcrbm::tests;
@@ -44,6 +46,18 @@ void check_many_decode_like_one() {
     codec.decode(states.data(), 1000, {7, nullptr, 3}, values.data());
     return 0;
   }));
+}
+
+void check_search() {
+  std::vector<double> sorted;
+  for (int size = 0; size < 70; ++size) {
+    for (int half = -1; half < size; ++half) {
+      const double target = half / 2.0;
+      CHECK(count_at_most(sorted.data(), size, target) ==
+            std::upper_bound(sorted.begin(), sorted.end(), target) - sorted.begin());
+    }
+    sorted.push_back(std::floor(size / 3.0));
+  }
 }
 
 void check_labels() {
@@ -93,6 +107,7 @@ int main() {
   check_summaries(codec);
   check_many_decode_like_one();
   check_labels();
+  check_search();
   CHECK(refused([](NumberTable& table) { table.state[0] = 4; }));
   CHECK(refused([](NumberTable& table) { table.states = 5; }));
   CHECK(refused([](NumberTable& table) { table.low[1] = 7; }));

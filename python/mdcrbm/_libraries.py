@@ -252,7 +252,7 @@ class Pandas(Library):
         if self._from_blocks is None:
             series = (self.module.Series(each, dtype=each.dtype, copy=False) for each in arrays)
             frame = self.module.DataFrame(dict(enumerate(series)), copy=False)
-            frame.index, frame.columns = rows, header
+            frame.index, frame.columns = rows.view(), header
             return frame
         places = np.arange(len(arrays)).reshape(-1, 1)
         blocks = [each[None] if isinstance(each, np.ndarray) else each for each in arrays]
