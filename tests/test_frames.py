@@ -162,6 +162,7 @@ def test_timestamps_keep_their_time_of_day_and_fall_in_one_week():
         (np.zeros((3, 2)), "must be a pandas, polars or Arrow frame"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "several columns named 'a'"),
         (pd.DataFrame([[1, 2]]), "names must be text"),
+        (pd.DataFrame({("a", "b"): [1]}), "names must be text"),
         ("absent.csv", "no file absent.csv"),
     ],
 )

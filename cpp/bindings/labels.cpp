@@ -27,7 +27,7 @@ py::tuple encode_texts(const LabelCodec& codec, const TextBuffers& buffers, py::
           "an array has the wrong size");
   const Texts<Offset> texts{
       rows,
-      static_cast<const Offset*>(ends.ptr) + first,
+      ends.ptr != nullptr ? static_cast<const Offset*>(ends.ptr) + first : nullptr,
       {static_cast<const char*>(text.ptr), static_cast<std::size_t>(text.size)},
       static_cast<const std::uint8_t*>(bits.ptr),
       first};

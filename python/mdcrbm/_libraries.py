@@ -154,10 +154,10 @@ class Pandas(Library):
     kind = "pandas"
 
     def names(self, frame: NativeFrame) -> list[Any]:
-        names = frame.columns.array
-        if isinstance(names.dtype, self.module.StringDtype) and hasattr(names, "__arrow_array__"):
-            return names.__arrow_array__().to_pylist()
-        return frame.columns.tolist()
+        header = frame.columns
+        if isinstance(header.dtype, self.module.StringDtype):
+            return header.array.__arrow_array__().to_pylist()
+        return header.tolist()
 
     def column(self, frame: NativeFrame, position: int) -> pa.Array | pa.ChunkedArray:
         values = self._held(frame, position)
