@@ -64,8 +64,8 @@ class Basis:
     @classmethod
     def shared(cls, factors: NDArray[Any]) -> Self:
         """From a dense matrix."""
-        entries, (states, rows) = np.nonzero(factors), factors.shape
-        return cls(states, *entries, factors[entries].astype(float), np.ones(rows))
+        (state, row), (states, rows) = np.nonzero(factors), factors.shape
+        return cls(states, state, row, factors[state, row].astype(float), np.ones(rows))
 
     @classmethod
     def departures(cls, own: NDArray[np.bool_], strictness: float) -> Self:

@@ -79,8 +79,7 @@ class Calibration:
 
         def weights_for(multipliers: Floats) -> Floats:
             exponents = np.einsum("k,km->m", multipliers.astype(np.float32), scores)
-            weights = self.weights * np.exp(exponents.clip(-20, 20), dtype=float)
-            return weights
+            return self.weights * np.exp(exponents.clip(-20, 20), dtype=float)
 
         def tilt(multipliers: Floats) -> tuple[Floats, Floats]:
             weights = weights_for(multipliers)

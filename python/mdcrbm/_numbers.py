@@ -206,7 +206,7 @@ class Numbers(Variable):
         return Basis.stacked([magnitudes, Basis.separate(len(self.codec.codes))])
 
     def _heaps(self) -> Flags:
-        """States x sets of spikes that tend to go together: all, and those that are equally round."""
+        """States x sets of spikes that go together: all, and those that are equally round."""
         codec = self.codec
         spike = np.arange(self.magnitudes) >= codec.ladder
         steps = np.rint(codec.centres / (codec.grid or np.inf))

@@ -18,7 +18,7 @@ from ._runtime import Compute
 from ._variable import States
 
 # Sweeps and the inverse temperature before them, from the least mixing to the most. Chains drift
-# from the data where the model is imperfect, so less is better once they have forgotten their start.
+# from the data where the model is imperfect, so they stop once they have lost their start.
 MIXINGS = ((6, 1), *((12, heat) for heat in (1, 0.85, 0.7, 0.55, 0.4, 0.2, 0)))
 BLOCK_SWEEPS = 4  # for each collapsed one, where real-valued units allow none
 CHAINS = (8192, 65536)  # one per row, within these limits
