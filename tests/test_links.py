@@ -119,10 +119,11 @@ def test_arrives_at_0855_when_did_it_leave(linked, free):
 
 
 def test_a_given_ratio_informs_the_other_columns(linked, free):
-    matching = free[free["speed"].between(24.5, 25.5)]
-    drawn = linked.sample(1500, given={"speed": 25.0}, seed=0)
+    matching = free[free["speed"] == 25]
+    drawn = linked.sample(12_000, given={"speed": 25.0}, seed=0)
     assert_identities(drawn)
-    assert_same_shares(drawn["minutes"][drawn["mode"] == "car"], matching["minutes"])
+    # In an hour, 24.95 and 25.05 km lie on the edges of the rounding, and count half each.
+    assert_same_shares(drawn["minutes"], matching["minutes"])
 
 
 def test_a_given_district_limits_the_zone(linked, free):

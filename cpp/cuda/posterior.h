@@ -13,7 +13,7 @@ struct Complete {
   MDCRBM_DEVICE void operator()(Chain& chain, const Job<State>& job) const {
     chain.load(job.chunk.cells, job.row);
     int sweeps = 1;  // draws a lone unknown exactly
-    if (chain.free_count > 1 && enumerable(chain, maths::kSweepsFromGoodStart)) {
+    if (chain.free_count > 1 && enumerable(chain, maths::kSweepsOfDraw)) {
       int chosen = 0;
       enumerate(chain, [&](int index, const Distribution& /*widest*/, LogSum::Shares shares) {
         if (chain.random.uniform() < shares.fresh) chosen = index;

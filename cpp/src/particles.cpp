@@ -17,10 +17,14 @@ struct Pick {
 Pick pick_within(Logic::Solution solution, double grid, double uniform) {
   const double width = 2 * solution.leeway;
   if (grid == 0) return {solution.value + (uniform - 0.5) * width, width};
-  const double first = std::ceil((solution.value - solution.leeway) / grid + 1e-6);
-  const double count = std::floor((solution.value + solution.leeway) / grid - 1e-6) - first + 1;
+  const double low = (solution.value - solution.leeway) / grid;
+  const double high = (solution.value + solution.leeway) / grid;
+  const double first = std::ceil(low + 1e-6);
+  const double count = std::floor(high - 1e-6) - first + 1;
   if (!(count >= 1)) return {solution.value, width / grid};
-  return {(first + std::floor(uniform * count)) * grid, count};
+  // A value right on an edge may be rounded either way, so it is never picked but counts half.
+  const double with_edges = std::floor(high + 1e-6) - std::ceil(low - 1e-6) + 1;
+  return {(first + std::floor(uniform * count)) * grid, (count + with_edges) / 2};
 }
 
 }  // namespace

@@ -132,7 +132,7 @@ class BlockQuery {
   }
 
   void start(int chain, Random random) {
-    block_.set_latents(chain, model_.draw_member(random));
+    block_.set_latents(chain, model_.draw_members(&random, 1)[0]);
     block_.seed(chain, random.bits());
   }
 

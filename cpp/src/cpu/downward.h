@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "cpu/chains.h"
@@ -14,12 +15,17 @@ namespace mdcrbm::cpu {
 template <typename Visit>
 void for_each_bit(const std::uint8_t* bits, const std::uint8_t* usual, int bytes,
                   const Visit& visit) {
-  for (int first = 0; first < bytes; first += 8) {
+  const auto word_at = [bytes](const std::uint8_t* from, int first) {
     std::uint64_t word = 0;
-    for (int byte = first; byte < std::min(first + 8, bytes); ++byte) {
-      const std::uint64_t changed = bits[byte] ^ (usual != nullptr ? usual[byte] : 0U);
-      word |= changed << (8 * (byte - first));
+    if (first + 8 <= bytes) {
+      std::memcpy(&word, from + first, 8);  // little-endian, as the model file already assumes
+      return word;
     }
+    for (int byte = bytes - 1; byte >= first; --byte) word = word << 8U | from[byte];
+    return word;
+  };
+  for (int first = 0; first < bytes; first += 8) {
+    std::uint64_t word = word_at(bits, first) ^ (usual != nullptr ? word_at(usual, first) : 0);
     for (; word != 0; word &= word - 1) visit(8 * first + __builtin_ctzll(word));
   }
 }

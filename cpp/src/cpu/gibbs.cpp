@@ -20,8 +20,8 @@ void Gibbs::select(std::int64_t first, int count, Randomness randomness) {
 
 void Gibbs::start_from_pool(std::int64_t first, int count, Randomness randomness) {
   select(first, count, randomness);
-  for (const int chain : selection_)
-    downward_.load(chain, model_.draw_member(chains_.random(chain)));
+  const auto members = model_.draw_members(&chains_.random(0), count);
+  for (const int chain : selection_) downward_.load(chain, members[chain]);
   draw_columns();
 }
 

@@ -64,40 +64,42 @@ void Posterior::start(Chains& chains, int column, const Selection& selection) {
 void Posterior::complete(Cells cells, std::int64_t first, int count, Randomness randomness,
                          State* out) {
   std::array<int, kChains> sweeps{};
+  Selection from_pool;
   for (int chain = 0; chain < count; ++chain) {
     const Row row = Row::of(cells, first + chain);
     rows_.load(chain, row);
     rows_.random(chain) = Random(randomness.seed, randomness.key(first + chain), randomness.step);
     find_unknowns(network_, row, unknowns_);
     if (unknowns_.size() <= 1) {
-      sweeps[chain] = 1;
-    } else if (enumerable(maths::kSweepsFromGoodStart)) {
+      sweeps[chain] = 1;  // draws a lone unknown exactly
+    } else if (enumerable(maths::kSweepsOfDraw)) {
       enumeration_.solve(row, unknowns_);
       enumeration_.draw(rows_, chain);
     } else {
       const Weighing::Choice choice = weighing_.choose_one(row, rows_.random(chain));
       downward_.load(chain, model_.member(choice.member));
+      from_pool.add(chain);
       sweeps[chain] =
           choice.well_supported ? maths::kSweepsFromGoodStart : maths::kSweepsFromPoorStart;
     }
   }
 
-  const auto unknown_in = [&](int column, int more_sweeps_than) {
+  const auto unknown_in = [&](int column, const Selection& among, int sweep) {
     const State* given = cells.states + column * cells.rows + first;
     Selection selection;
-    for (int chain = 0; chain < count; ++chain) {
-      if (sweeps[chain] > more_sweeps_than && given[chain] == kUnknown) selection.add(chain);
+    for (const int chain : among) {
+      if (sweeps[chain] > sweep && given[chain] == kUnknown) selection.add(chain);
     }
     return selection;
   };
-  // A lone unknown is drawn exactly in its one sweep, and needs no start.
   for (int column = 0; column < network_.columns(); ++column) {
-    start(rows_, column, unknown_in(column, 1));
+    start(rows_, column, unknown_in(column, from_pool, 0));
   }
+  const Selection all = Selection::first(count);
   const int most_sweeps = *std::max_element(sweeps.begin(), sweeps.end());
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
     for (int column = 0; column < network_.columns(); ++column) {
-      rows_.redraw(column, unknown_in(column, sweep));
+      rows_.redraw(column, unknown_in(column, all, sweep));
     }
   }
   for (int chain = 0; chain < count; ++chain) rows_.write(chain, out + first + chain, cells.rows);

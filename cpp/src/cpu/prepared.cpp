@@ -23,10 +23,22 @@ void Prepared::require_pool() const {
   if (weights_.empty()) throw std::logic_error("this query needs a pool of latent states");
 }
 
-const std::uint8_t* Prepared::draw_member(Random& random) const {
+// The pool outgrows the near caches, so all chains ask for their memory before any waits for it.
+BySlot<const std::uint8_t*> Prepared::draw_members(Random* random, int count) const {
   require_pool();
-  const int slot = random.below(static_cast<int>(pool_size()));
-  return member(random.uniform() < aliases_[slot].own_share ? slot : aliases_[slot].other);
+  BySlot<int> slots{};
+  for (int i = 0; i < count; ++i) {
+    slots[i] = random[i].below(static_cast<int>(pool_size()));
+    __builtin_prefetch(&aliases_[slots[i]]);
+    __builtin_prefetch(member(slots[i]));
+  }
+  BySlot<const std::uint8_t*> members{};
+  for (int i = 0; i < count; ++i) {
+    const maths::Alias alias = aliases_[slots[i]];
+    members[i] = member(random[i].uniform() < alias.own_share ? slots[i] : alias.other);
+    __builtin_prefetch(members[i]);
+  }
+  return members;
 }
 
 const Candidates& Prepared::candidates() const {

@@ -33,7 +33,8 @@ class Prepared {
   }
   [[nodiscard]] bool thin_pool() const { return thin_pool_; }
   [[nodiscard]] float member_weight(std::int64_t index) const { return weights_[index]; }
-  [[nodiscard]] const std::uint8_t* draw_member(Random& random) const;
+  /// One for each of `count` streams.
+  [[nodiscard]] BySlot<const std::uint8_t*> draw_members(Random* random, int count) const;
   [[nodiscard]] int padded_candidates() const {
     return round_up(maths::candidate_count(pool_size(), network.states), kCandidateChunk);
   }

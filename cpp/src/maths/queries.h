@@ -23,13 +23,14 @@ inline constexpr int kBlockChains = 16;
 // Models of finite columns.
 
 /// Sweeps before a draw, from a start that is nearly exact and from one that is not.
-inline constexpr int kSweepsFromGoodStart = 3;
+inline constexpr int kSweepsFromGoodStart = 1;
 inline constexpr int kSweepsFromPoorStart = 12;
 /// Chains behind one estimated probability, and their sweeps before and during the average.
 inline constexpr int kStarts = 64;
 inline constexpr int kBurnIn = 2;
 inline constexpr int kAveraged = 3;
-/// The sweeps that an exact activation is weighed against.
+/// The sweeps that an exact draw and an exact activation are weighed against.
+inline constexpr int kSweepsOfDraw = 3;
 inline constexpr int kSweepsOfActivation = 16;
 
 /// An exact answer is worth this many times the cost of an estimate.
