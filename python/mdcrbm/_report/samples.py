@@ -79,9 +79,10 @@ class Samples:
         if design.group_count < FEWEST_GROUPS:
             return [Gap(None, share, math.nan) for share in made.tolist()]
         tally = design.tally(real[real >= 0], size)
-        # A cell that the test rows happen to miss has no variance of its own.
+        # A cell that the test rows happen to underfill, or to miss, shows too little variance.
         spread = made * (1 - made)
-        variances = np.maximum(tally.variances, spread / design.effective_rows)
+        shortfall = np.maximum(spread / (tally.shares * (1 - tally.shares) + 1e-12), 1)
+        variances = np.maximum(tally.variances * shortfall, spread / design.effective_rows)
         variances = variances * (1 + self.training_share) + spread / max(len(synthetic), 1)
         shown = np.where((tally.groups > 0) & (tally.groups < FEWEST_GROUPS), None, tally.shares)  # type: ignore[call-overload]
         return list(map(Gap, shown.tolist(), made.tolist(), (MARGIN * variances**0.5).tolist()))
