@@ -24,7 +24,7 @@ struct Complete {
       if (pool.missing(job.chunk)) return;
       const Weighing::Choice choice = Weighing(pool, chain, job.far).choose_one(chain.random);
       chain.run_from(pool[choice.member], 0);
-      sweeps = choice.well_supported ? maths::kSweepsFromGoodStart : maths::kSweepsFromPoorStart;
+      sweeps = maths::sweeps_after_choice(choice.among);
     }
     chain.sum_field();
     for (int sweep = 0; sweep < sweeps; ++sweep) chain.collapsed_sweep();

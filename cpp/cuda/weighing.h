@@ -35,7 +35,7 @@ class Weighing {
 
   struct Choice {
     int member;
-    bool well_supported;  ///< many members were about as likely, so the choice is nearly exact
+    float among;  ///< the effective number of candidates
   };
 
   /// Draws a member. It looks at as few candidates as it can, from a random place among them.
@@ -44,10 +44,10 @@ class Weighing {
     const int known = chain_.network.columns - chain_.free_count;
     const int most_chunks = maths::kMostReads / (known > 0 ? known : 1);
     const int first_chunk = random.below(chunks);
-    Choice chosen{0, false};
+    Choice chosen{0, 0};
     LogSum seen;
     float squares = 0;  // of each member's share in all that has been seen
-    for (int i = 0; i < chunks && (i == 0 || i < most_chunks) && !chosen.well_supported; ++i) {
+    for (int i = 0; i < chunks && (i == 0 || i < most_chunks); ++i) {
       const int first = (first_chunk + i) % chunks * maths::kCandidateChunk;
       const int left = pool_.candidates - first;
       const int count = left < maths::kCandidateChunk ? left : maths::kCandidateChunk;
@@ -59,7 +59,8 @@ class Weighing {
       const float scale = shares.fresh / members.total;
       squares = squares * shares.kept * shares.kept + sum_of(own_squares) * scale * scale;
       if (random.uniform() < shares.fresh) chosen.member = first + members.locate(random.uniform());
-      chosen.well_supported = maths::kEnoughCandidates * squares <= 1;
+      chosen.among = 1 / squares;
+      if (chosen.among >= maths::kEnoughCandidates) break;
     }
     return chosen;
   }

@@ -79,8 +79,7 @@ void Posterior::complete(Cells cells, std::int64_t first, int count, Randomness 
       const Weighing::Choice choice = weighing_.choose_one(row, rows_.random(chain));
       downward_.load(chain, model_.member(choice.member));
       from_pool.add(chain);
-      sweeps[chain] =
-          choice.well_supported ? maths::kSweepsFromGoodStart : maths::kSweepsFromPoorStart;
+      sweeps[chain] = maths::sweeps_after_choice(choice.among);
     }
   }
 

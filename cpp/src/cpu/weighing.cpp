@@ -11,8 +11,26 @@ namespace {
 constexpr int kAverageBudget = 24000;
 constexpr int kFewestGroups = 128;
 
-float sum_of_squares(const float* values, int size) {
-  return Eigen::Map<const Vector>(values, size).square().sum();
+/// Of the masses exp(score - peak).
+struct Moments {
+  float peak;
+  float sum;
+  float squares;
+};
+
+Moments moments_of(const std::vector<float>& scores) {
+  const int size = static_cast<int>(scores.size());
+  Floats peak = load(scores.data());
+  for (int k = kLanes; k < size; k += kLanes) peak = max(peak, load(&scores[k]));
+  peak = splat(max_of(peak));
+  Floats sum = splat(0);
+  Floats squares = splat(0);
+  for (int k = 0; k < size; k += kLanes) {
+    const Floats mass = exp(load(&scores[k]) - peak);
+    sum = sum + mass;
+    squares = multiply_add(mass, mass, squares);
+  }
+  return {max_of(peak), sum_of(sum), sum_of(squares)};
 }
 
 }  // namespace
@@ -37,14 +55,18 @@ void Weighing::score(const Row& row, int chunk, float* out) const {
     const float* mask = row.mask(column);
     if (mask == nullptr) continue;
     const Span& span = model_.network.spans[column];
-    Eigen::Array<float, 1, kCandidateChunk> allowed;
-    allowed.setConstant(std::numeric_limits<float>::min());
+    std::array<Floats, kCandidateChunk / kLanes> allowed;
+    allowed.fill(splat(std::numeric_limits<float>::min()));
     for (int state = 0; state < span.size; ++state) {
       if (mask[state] == kExcluded) continue;
-      allowed +=
-          candidates.log_likelihoods.row(span.first + state).segment(first, kCandidateChunk).exp();
+      const float* from = row_of(candidates.log_likelihoods, span.first + state) + first;
+      for (std::size_t i = 0; i < allowed.size(); ++i) {
+        allowed[i] = allowed[i] + exp(load(from + i * kLanes));
+      }
     }
-    Vector::Map(out, kCandidateChunk) += allowed.log();
+    for (std::size_t i = 0; i < allowed.size(); ++i) {
+      store(out + i * kLanes, load(out + i * kLanes) + log(allowed[i]));
+    }
   }
 }
 
@@ -56,29 +78,33 @@ Weighing::Choice Weighing::choose_one(const Row& row, Random& random) {
   }
   const int most_chunks = std::clamp(maths::kMostReads / std::max(known, 1), 1, chunks);
   const int first_chunk = random.below(chunks);
+  // The scores of the chunk that is chosen so far wait in `priorities_`.
   scores_.resize(kCandidateChunk);
+  priorities_.resize(kCandidateChunk);
 
-  Choice chosen{0, false};
+  int chosen = 0;
+  float among = 0;
   double peak = std::numeric_limits<float>::lowest();
   double sum = 0;
   double squares = 0;
-  for (int i = 0; i < most_chunks && !chosen.well_supported; ++i) {
+  for (int i = 0; i < most_chunks && among < maths::kEnoughCandidates; ++i) {
     const int chunk = (first_chunk + i) % chunks;
     score(row, chunk, scores_.data());
-    members_.assign(scores_.data(), kCandidateChunk);
-    const double new_peak = std::max<double>(peak, members_.peak());
-    const double old_scale = std::exp(peak - new_peak);
-    const double scale = std::exp(members_.peak() - new_peak);
-    peak = new_peak;
-    sum = sum * old_scale + members_.total() * scale;
-    squares = squares * old_scale * old_scale +
-              sum_of_squares(members_.mass(), kCandidateChunk) * scale * scale;
-    if (random.precise_uniform() * sum < members_.total() * scale) {
-      chosen.member = chunk * kCandidateChunk + members_.draw(random.uniform());
+    const Moments own = moments_of(scores_);
+    const double lower = std::exp(-std::abs(peak - own.peak));
+    const double old_scale = own.peak > peak ? lower : 1;
+    const double scale = own.peak > peak ? 1 : lower;
+    peak = std::max<double>(peak, own.peak);
+    sum = sum * old_scale + own.sum * scale;
+    squares = squares * old_scale * old_scale + own.squares * scale * scale;
+    among = static_cast<float>(sum * sum / squares);
+    if (random.precise_uniform() * sum < own.sum * scale) {
+      chosen = chunk;
+      scores_.swap(priorities_);
     }
-    chosen.well_supported = sum * sum >= maths::kEnoughCandidates * squares;
   }
-  return chosen;
+  members_.assign(priorities_.data(), kCandidateChunk);
+  return {chosen * kCandidateChunk + members_.draw(random.uniform()), among};
 }
 
 float Weighing::weigh(const Row& row) {
@@ -88,7 +114,7 @@ float Weighing::weigh(const Row& row) {
     score(row, first / kCandidateChunk, &scores_[first]);
   }
   members_.assign(scores_.data(), size);
-  return members_.total() * members_.total() / sum_of_squares(members_.mass(), size);
+  return members_.total() * members_.total() / Eigen::Map<const Vector>(members_.mass(), size).square().sum();
 }
 
 void Weighing::rank(const float* values, int count) {

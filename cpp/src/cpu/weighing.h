@@ -22,7 +22,7 @@ class Weighing {
 
   struct Choice {
     int member;
-    bool well_supported;  ///< many members were about as likely, so the choice is nearly exact
+    float among;  ///< the effective number of candidates
   };
   /// Draws a member. It looks at as few candidates as it can, from a random place among them.
   Choice choose_one(const Row& row, Random& random);

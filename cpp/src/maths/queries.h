@@ -22,9 +22,6 @@ inline constexpr int kBlockChains = 16;
 
 // Models of finite columns.
 
-/// Sweeps before a draw, from a start that is nearly exact and from one that is not.
-inline constexpr int kSweepsFromGoodStart = 1;
-inline constexpr int kSweepsFromPoorStart = 12;
 /// Chains behind one estimated probability, and their sweeps before and during the average.
 inline constexpr int kStarts = 64;
 inline constexpr int kBurnIn = 2;
@@ -45,7 +42,12 @@ inline constexpr float kNegligible = 1e-9F;
 /// Pool members are scored in chunks of this many.
 inline constexpr int kCandidateChunk = 512;
 /// The bias of importance resampling falls as one over the effective number of candidates.
-inline constexpr double kEnoughCandidates = 32;
+inline constexpr float kEnoughCandidates = 32;
+/// The sweeps that take a chain from such a start to a draw.
+MDCRBM_SHARED int sweeps_after_choice(float candidates) {
+  if (candidates >= kEnoughCandidates) return 1;
+  return 4 * candidates >= kEnoughCandidates ? 4 : 12;
+}
 /// Chunks that one choice may read, over all known cells. With many known cells no amount would
 /// find a close match, and sweeps are the better use of time.
 inline constexpr int kMostReads = 64;
