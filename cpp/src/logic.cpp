@@ -132,30 +132,61 @@ double Logic::settle(const Formula& formula, int position, double value) const {
   return codec(formula.column).table().period > 0 ? part.round(value) : part.snap(value);
 }
 
-bool Logic::apply(const Formula& formula, Table& table, std::int64_t row) const {
-  const int unknown = unknown_parts(formula, table, row);
-  if (unknown != 1) return unknown > 1 || holds(formula, table, row);
-  int position = 0;
-  while (table.knows(formula.parts[position], row)) ++position;
+// Each formula is rounded, and so allows a range. The value must lie in all of them.
+double Logic::reconcile(int part, Solution first, const Table& table, std::int64_t row) const {
+  const double period = codec(part).table().period;
+  double below = -first.leeway;
+  double above = first.leeway;
+  for (const Formula& formula : model_.links.formulas) {
+    const auto found = std::find(formula.parts.begin(), formula.parts.end(), part);
+    if (found == formula.parts.end() || !table.knows(formula.column, row)) continue;
+    if (unknown_parts(formula, table, row) > 1) continue;
+    const Solution own =
+        solve(formula, static_cast<int>(found - formula.parts.begin()), table, row);
+    const double apart = own.value - first.value;
+    const double offset = period > 0 ? std::remainder(apart, period) : apart;
+    if (!std::isfinite(offset + own.leeway)) continue;
+    below = std::max(below, offset - own.leeway);
+    above = std::min(above, offset + own.leeway);
+  }
+  return first.value + (below + above) / 2;
+}
+
+bool Logic::solve_part(const Formula& formula, int position, Table& table, std::int64_t row) const {
   const int part = formula.parts[position];
-  const double value = settle(formula, position, solve(formula, position, table, row).value);
+  const Solution own = solve(formula, position, table, row);
+  const double value = settle(formula, position, own.value);
   // Such as a trip that would end before it starts.
   if (value < 0 && codec(part).table().low.front() >= 0) return false;
-  set_number(table, part, row, value);
+  const double agreed = settle(formula, position, reconcile(part, own, table, row));
+  set_number(table, part, row, agreed);
+  if (agreed != value && !holds(formula, table, row)) set_number(table, part, row, value);
   return true;
 }
 
 void Logic::apply_formulas(Table& table, std::int64_t row, bool lenient) const {
+  const auto& formulas = model_.links.formulas;
+  const auto refuse = [&](const Formula& formula) {
+    if (!lenient) throw Contradiction(Contradiction::Kind::kLink, formula.column, row);
+    set_number(table, formula.column, row, kNaN);
+  };
+  const auto check = [&](const Formula& formula) {
+    if (!table.knows(formula.column, row) || unknown_parts(formula, table, row) > 0) return;
+    if (!holds(formula, table, row)) refuse(formula);
+  };
+  std::for_each(formulas.begin(), formulas.end(), check);
   // Each pass may solve a part that another formula was waiting for.
   for (bool progress = true; std::exchange(progress, false);) {
-    for (const Formula& formula : model_.links.formulas) {
-      if (!table.knows(formula.column, row)) continue;
-      const int unknown = unknown_parts(formula, table, row);
-      if (!apply(formula, table, row)) {
-        if (!lenient) throw Contradiction(Contradiction::Kind::kLink, formula.column, row);
-        set_number(table, formula.column, row, kNaN);
+    for (const Formula& formula : formulas) {
+      if (!table.knows(formula.column, row) || unknown_parts(formula, table, row) != 1) continue;
+      int position = 0;
+      while (table.knows(formula.parts[position], row)) ++position;
+      if (!solve_part(formula, position, table, row)) refuse(formula);
+      progress |= table.knows(formula.parts[position], row);
+      // Its own formula holds as nearly as the part's grid allows, and is not checked.
+      for (const Formula& other : formulas) {
+        if (&other != &formula && contains(other.parts, formula.parts[position])) check(other);
       }
-      progress |= unknown_parts(formula, table, row) < unknown;
     }
   }
   derive_numbers(table, row);

@@ -84,9 +84,10 @@ class Logic {
  private:
   [[nodiscard]] double term(const Formula&, int position, const Table&, std::int64_t row) const;
   void derive_numbers(Table& table, std::int64_t row) const;
-  /// Solves for a lone unknown part. False if the row contradicts the formula, whose column it
-  /// knows.
-  bool apply(const Formula& formula, Table& table, std::int64_t row) const;
+  [[nodiscard]] double reconcile(int part, Solution first, const Table& table,
+                                 std::int64_t row) const;
+  /// Sets the lone unknown part of a formula whose column is known. False if no value could do.
+  bool solve_part(const Formula& formula, int position, Table& table, std::int64_t row) const;
   void apply_formulas(Table& table, std::int64_t row, bool lenient) const;
   void apply_lookups(Table& table, std::int64_t row, bool lenient) const;
   void mask_sources(Deduced& deduced, bool lenient) const;

@@ -59,7 +59,7 @@ class Basis:
         splines = np.hstack(
             [_splines(rank, intervals, cyclic) for rank in ranks for intervals in levels]
         )
-        return cls.summed([cls.shared(splines), cls.departures(own, DEPARTURE_PENALTY)])
+        return cls.summed([cls.shared(splines), cls._departures(own)])
 
     @classmethod
     def shared(cls, factors: NDArray[Any]) -> Self:
@@ -68,10 +68,12 @@ class Basis:
         return cls(states, state, row, factors[state, row].astype(float), np.ones(rows))
 
     @classmethod
-    def departures(cls, own: NDArray[np.bool_], strictness: float) -> Self:
+    def _departures(cls, own: NDArray[np.bool_]) -> Self:
         """Separate weights for the states in `own`, and none for the others."""
         ones = np.ones(own.sum())
-        return cls(len(own), np.flatnonzero(own), np.arange(len(ones)), ones, strictness * ones)
+        return cls(
+            len(own), np.flatnonzero(own), np.arange(len(ones)), ones, DEPARTURE_PENALTY * ones
+        )
 
     @classmethod
     def summed(cls, bases: Sequence["Basis"]) -> Self:

@@ -24,7 +24,6 @@ DIMENSIONS = 24
 LEVELS = ((5, 512), (20, 128))  # labels per cluster, and the most clusters
 NEAREST = 3
 ROUNDS = 6
-OWN_STRICTNESS = 1.6
 
 
 def bases(data: Dataset, rng: np.random.Generator) -> dict[int, Basis]:
@@ -92,7 +91,7 @@ def _normalised(rows: Floats) -> Floats:
 def _clustered(directions: Floats, shares: Floats, rng: np.random.Generator) -> Basis:
     """Coarse and fine k-means, with each label spread over its nearest clusters."""
     labels, weights = len(directions), np.sqrt(shares) / np.sqrt(shares).sum()
-    parts = [Basis.departures(np.ones(labels, bool), OWN_STRICTNESS)]
+    parts = [Basis.separate(labels)]
     for size, most in LEVELS:
         count = min(labels // size, most)
         if count <= NEAREST:

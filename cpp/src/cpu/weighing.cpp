@@ -114,7 +114,8 @@ float Weighing::weigh(const Row& row) {
     score(row, first / kCandidateChunk, &scores_[first]);
   }
   members_.assign(scores_.data(), size);
-  return members_.total() * members_.total() / Eigen::Map<const Vector>(members_.mass(), size).square().sum();
+  return members_.total() * members_.total() /
+         Eigen::Map<const Vector>(members_.mass(), size).square().sum();
 }
 
 void Weighing::rank(const float* values, int count) {
