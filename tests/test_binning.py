@@ -76,6 +76,18 @@ def test_round_times_are_spikes_and_others_lean_smoothly():
     assert ((steps > 0) & (steps < 0.05)).all()
 
 
+def test_a_source_that_rounds_is_told_by_its_low_spikes():
+    rng = np.random.default_rng(0)
+    minutes, diary = rng.gamma(5, 2, 40_000), rng.random(40_000) < 0.12
+    codec = codec_of(minutes.round(1))
+    assert codec.ladder == len(codec.centres)
+    table = pd.DataFrame({"diary": diary, "minutes": np.where(diary, minutes.round(), minutes)})
+    drawn = mdcrbm.RBM().fit(table.round(1)).sample(40_000, seed=0)
+    whole = (drawn["minutes"] % 1 == 0).groupby(drawn["diary"]).mean()
+    assert whole[True] > 0.7
+    assert whole[False] < 0.15
+
+
 def test_a_spike_at_zero_survives():
     rng = np.random.default_rng(0)
     fare = np.where(rng.random(3000) < 0.8, 0, rng.gamma(2, 2, 3000).round(2) + 0.5)

@@ -1,5 +1,6 @@
 """Every sampler and query of the core against exact sums, on each back end."""
 
+import contextlib
 import itertools
 
 import numpy as np
@@ -131,6 +132,15 @@ def test_free_samples_follow_a_weighted_pool(reference, backend, afford):
     assert_follows_the_model(engine.sample(afford(DRAWS, least=10_000), 1, 2), reference)
 
 
+@pytest.mark.parametrize(("heaviest", "thin"), [(1, False), (100, True)])
+def test_only_a_thin_pool_is_left_by_a_sweep(reference, backend, afford, heaviest, thin):
+    weights = np.where(np.arange(50_000) % 10, 1, heaviest)
+    engine = reference.engine(backend, np.full(len(weights), 77), weights)
+    drawn = engine.sample(afford(DRAWS, least=4000), 1, 2)
+    with pytest.raises(AssertionError) if thin else contextlib.nullcontext():
+        assert_pair_follows(drawn, 1, 4, reference.pair(np.arange(512) == 77, 1, 4))
+
+
 @pytest.mark.parametrize("kind", [_core.Sweep.BLOCK, _core.Sweep.COLLAPSED])
 def test_chains_from_one_point_reach_the_model(reference, engine, kind, afford):
     start = cells([[2, 0, 0, 0, 0, 0]] * afford(20_000))
@@ -160,6 +170,18 @@ def test_a_shift_reweights_the_pool_as_new_biases_would(reference, backend):
     np.testing.assert_allclose(weights / weights.sum(), expected, rtol=1e-4)
     shares = [expected @ softmax(shifted.logits(i), axis=1)[members] for i in range(len(SIZES))]
     np.testing.assert_allclose(totals / weights.sum(), np.concatenate(shares), rtol=1e-4)
+
+
+def test_statistics_given_each_member_are_exact(backend):
+    reference, members = Reference.random((35, 3, 35), hidden=6), np.arange(53)
+    engine, scores = reference.engine(backend, members), np.linspace(-2, 5, 35)
+    first, second, third = (softmax(reference.logits(i), axis=1)[members] for i in range(3))
+    found = engine.expect([(2, scores), (0, 2), (1, [0, 1, 0])], 2)
+    expected = [third @ scores, (first * third).sum(axis=1), second[:, 1]]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    for statistic in [(0, 1), (1, scores), (3, 0), (0, -1)]:
+        with pytest.raises(ValueError, match=r"a score for each state|no such column"):
+            engine.expect([statistic], 1)
 
 
 def test_a_row_does_not_depend_on_threads_or_neighbours(engine, afford):

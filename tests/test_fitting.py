@@ -95,6 +95,50 @@ def test_a_target_is_predicted_better_by_a_small_model(city, new_trips):
     assert log_loss(favouring, new_trips, "mode") < log_loss(plain, new_trips, "mode") - 0.03
 
 
+def test_a_rare_zone_borrows_from_those_like_it(monkeypatch):
+    rng = np.random.default_rng(0)
+    zone = rng.integers(0, 600, 8000)
+    district = zone % 6
+    table = pd.DataFrame({"zone": zone.astype(str)})
+    for name in "abcd":
+        table[name] = np.where(rng.random(8000) < 0.4, district, rng.integers(0, 6, 8000)).astype(
+            str
+        )
+    train, test = table[:4000], table[4000:]
+    test = test[test["zone"].isin(train["zone"])]
+
+    def loss():
+        model = mdcrbm.RBM(links=False).fit(train)
+        return np.mean([log_loss(model, test, name) for name in "abcd"])
+
+    clustered = loss()
+    monkeypatch.setattr("mdcrbm._kinship.FEWEST_LABELS", 1000)
+    truth = -(0.5 * np.log(0.5) + 0.5 * np.log(0.1))
+    print(clustered, loss(), truth)
+    assert clustered - truth < 0.7 * (loss() - truth)
+
+
+def test_idle_units_are_dropped_unless_their_number_was_asked_for(new_trips):
+    trips = new_trips[["mode", "day"]]
+    lean, whole = mdcrbm.RBM().fit(trips), mdcrbm.RBM(32).fit(trips)
+    kept = lean.transform(trips).shape[1]
+    assert 0 < kept < whole.transform(trips).shape[1] == 32
+    assert f"{kept} latent units" in repr(lean)
+    assert lean.n_parameters == (8 + 1) * kept + 8
+    np.testing.assert_allclose(
+        lean.predict_proba(trips, "mode"), whole.predict_proba(trips, "mode"), atol=0.003
+    )
+
+
+def test_a_weak_model_keeps_the_mean_of_each_mode(city):
+    trips = city[["mode", "length", "duration", "age"]]
+    drawn = mdcrbm.RBM(8).fit(trips).sample(10**6, seed=0)
+    real, found = (table.groupby("mode")["duration"] for table in (trips, drawn))
+    common = real.size() >= 500
+    print((found.mean() - real.mean()) / real.sem())
+    assert ((found.mean() - real.mean()).abs() < 2 * real.sem())[common].all()
+
+
 def test_columns_limits_the_model(new_trips):
     model = mdcrbm.RBM(epochs=1).fit(new_trips, columns=["length", "age"], target="mode")
     assert list(model.sample(2)) == ["length", "age", "mode"]

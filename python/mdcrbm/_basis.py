@@ -15,6 +15,8 @@ MOST_INTERVALS = 48
 COARSE_INTERVALS = 3
 # A state that the splines already cover needs more evidence to depart from them.
 DEPARTURE_PENALTY = 2
+PRIOR_ROWS = 100
+CAP = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,16 +114,19 @@ class Basis:
         terms = coefficients[self.coefficient] * self.factor[:, None]
         return np.add.reduceat(terms, self._first_terms()[:-1])
 
-    def penalty(self, state_shares: Floats) -> Floats:
-        """In proportion to each feature's spread, as is the noise in its gradient."""
+    def penalty(self, state_shares: Floats, noise: float) -> Floats:
+        """In proportion to the noise in each feature's gradient, given that of a mean over rows.
+
+        A feature that few rows have counts as commoner, or its weights would learn them by heart.
+        """
         mean, square = (
             np.bincount(
                 self.coefficient, state_shares[self.state] * self.factor**power, self.coefficients
             )
             for power in (1, 2)
         )
-        spread: Floats = np.sqrt(np.maximum(square - mean**2, 1e-6))
-        return self.strictness * spread
+        spread: Floats = np.sqrt(np.maximum(square - mean**2, 0) + min(PRIOR_ROWS * noise**2, CAP))
+        return self.strictness * spread * noise
 
 
 def _splines(rank: NDArray[np.int64], intervals: int, cyclic: bool) -> Floats:

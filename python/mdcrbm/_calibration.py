@@ -17,14 +17,13 @@ from ._runtime import Compute
 from ._values import Floats
 from ._variable import States
 
-TOLERANCE = 0.4  # in standard errors of a pool-sized sample, as is the next
-CLEAR = 2.5
+TOLERANCE = 0.4  # in standard errors of a pool-sized sample
 MOST_MOMENTS = 48
 MOMENT_RIDGE = 0.003
 MOST_CONCENTRATION = 1.5  # members, over their effective number
 # How much of the correction is tried, until the weights are even enough.
 CORRECTIONS = (1, 0.7, 0.4, 0.2)
-MOST_SCORES = 2**23  # held at once while the moments are searched
+MOST_SCORES = 2**21  # held at once while the moments are searched
 
 
 class Calibration:
@@ -64,15 +63,16 @@ class Calibration:
         self.weights = point.member_weights
 
     def _clearly_off(self, moments: list[Moment]) -> list[Moment]:
+        """Those that miss by more than a standard error of the table's own figure."""
         if not moments:
             return []
         sums, step = np.zeros(len(moments)), MOST_SCORES // len(moments)
         for members in (slice(first, first + step) for first in range(0, self.members, step)):
             scores = given_members(moments, self._engine(members), self.data, self.threads)
             sums += _weighted(scores, self.weights[members])
-        errors = np.abs(sums) / np.sqrt((self.weights**2).sum())
+        errors = np.abs(sums) / self.members * np.sqrt(min(self.data.rows, self.members))
         worst = np.argsort(-errors, kind="stable")[:MOST_MOMENTS]
-        return [moments[i] for i in worst if errors[i] > CLEAR]
+        return [moments[i] for i in worst if errors[i] > 1]
 
     def _meet_moments(self, moments: list[Moment]) -> None:
         scores = given_members(moments, self._engine(), self.data, self.threads)

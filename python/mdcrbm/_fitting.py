@@ -58,22 +58,26 @@ def fit(
             bar.set_postfix(cost=cost, refresh=False)
             bar.update()
 
+        shared = settings.validation, column_weights, rng, compute, checkpoint
         if course is None:
-            training = Training(data, recipe, column_weights, rng, compute, checkpoint)
+            training = Training(data, recipe, *shared)
         else:
             # The penalty follows the sampling noise, which is less than that of the rows in hand.
             penalty = recipe.penalty * math.sqrt(data.rows / (reached * data.census.rows))
             lighter = dataclasses.replace(recipe, penalty=penalty)
-            training = RoundTraining(data, lighter, column_weights, rng, compute, checkpoint)
+            training = RoundTraining(data, lighter, *shared)
             training.follow(course, compute.backend, preparation.threads)
         origin = _origin(prepared, settings, targets, compute) if checkpoint else {}
-        trained = training.run(settings.validation, origin, on_epoch)
+        trained = training.run(origin, on_epoch)
         bar.total = bar.n
         bar.set_description("mixing")
-        pool = _pool.grow(
-            data, trained.completed, trained.parameters, recipe.pool_size, rng, compute
-        )
-        parameters, member_weights = trained.parameters, np.ones(len(pool.bits))
+        parameters = trained.parameters
+        if settings.hidden is None:
+            parameters = parameters.without_idle_units()
+        idle = recipe.hidden - len(parameters.hidden_bias)
+        recipe = dataclasses.replace(recipe, hidden=recipe.hidden - idle)
+        pool = _pool.grow(data, trained.completed, parameters, recipe.pool_size, rng, compute)
+        member_weights = np.ones(len(pool.bits))
         if data.finite and not recipe.classic:
             calibration = Calibration(data, trained.completed, parameters, pool, compute)
             parameters, member_weights = calibration.run()
@@ -99,7 +103,7 @@ def fit(
         roles=data.roles,
         rows=data.census.rows,
         total_weight=data.total_weight,
-        n_parameters=trained.n_parameters,
+        n_parameters=trained.n_parameters - idle * trained.per_unit,
         mixing={"recall": pool.recall, "heat": pool.heat},
         links={link.column: str(link) for link in data.links},
         controls=[],

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _core
 from ._basis import Basis
+from ._binning import Indices
 from ._columns import Ordinal
 from ._dataset import Dataset
 from ._labels import Labels
@@ -26,8 +27,11 @@ NEAREST = 3
 ROUNDS = 6
 
 
-def bases(data: Dataset, rng: np.random.Generator) -> dict[int, Basis]:
-    """For the columns of many unordered labels, by position."""
+def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[int, Basis]:
+    """For the columns of many unordered labels, by position.
+
+    Only the `training` rows are read, or validation would be flattered.
+    """
     columns = [
         i
         for i, variable in enumerate(data.variables)
@@ -40,9 +44,9 @@ def bases(data: Dataset, rng: np.random.Generator) -> dict[int, Basis]:
     from scipy import sparse
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
-    step = -(-data.rows // MOST_ROWS)
+    rows = training[:: -(-len(training) // MOST_ROWS)]
     marks = [
-        _marks(v, states[::step]) for v, states in zip(data.variables, data.states, strict=True)
+        _marks(v, states[rows]) for v, states in zip(data.variables, data.states, strict=True)
     ]
 
     def company(column: int) -> Any:

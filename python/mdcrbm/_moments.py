@@ -98,9 +98,11 @@ def list_moments(data: Dataset, completed: States) -> list[Moment]:
 
 
 def _standardised(variable: Numbers, shares: Floats) -> Floats | None:
-    """Codes score nothing. The outermost bins score as their neighbours, as they may be absurd."""
-    centres = variable.codec.centres
-    values = centres.clip(*np.sort(centres)[[1, -2]]) if len(centres) > MOST_LABELS else centres
+    """Codes score nothing. The outermost bins are held near the others, as they may be absurd."""
+    values = variable.codec.centres
+    if len(values) > MOST_LABELS:
+        low, high = np.sort(values)[[1, -2]]
+        values = values.clip(low - (high - low), high + (high - low))
     shares = shares[: len(values)]
     if len(np.unique(values[shares > 0])) < 2:
         return None

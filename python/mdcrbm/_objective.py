@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from . import _core, _kinship
 from ._basis import Basis
+from ._binning import Indices
 from ._dataset import Dataset
 from ._recipe import Recipe
 from ._values import Floats
@@ -30,12 +31,18 @@ class Parameters(NamedTuple):
     visible_bias: NDArray[np.float32]
     hidden_bias: NDArray[np.float32]
 
+    def without_idle_units(self) -> "Parameters":
+        """Those that the penalty left with no weight change no probability, but cost time."""
+        working = np.count_nonzero(self.weights, axis=0) > 0
+        working[working.argmax()] = True  # a model needs one
+        return Parameters(self.weights[:, working], self.visible_bias, self.hidden_bias[working])
+
 
 def trainer_arguments(
-    data: Dataset, recipe: Recipe, column_weights: Floats, rng: np.random.Generator
+    data: Dataset, training: Indices, recipe: Recipe, column_weights: Floats, rng: np.random.Generator
 ) -> tuple[dict[str, Any], int]:
     """Those that hold for any rows. Also returns the number of parameters."""
-    clustered = {} if recipe.classic else _kinship.bases(data, rng)
+    clustered = {} if recipe.classic else _kinship.bases(data, training, rng)
     bases = [
         clustered.get(i) or variable.basis(smooth=not recipe.classic)
         for i, variable in enumerate(data.variables)
@@ -50,7 +57,7 @@ def trainer_arguments(
     else:
         penalty = recipe.penalty * np.concatenate(
             [
-                each.penalty(means[i]) * _sampling_noise(data, i) * _relief(data, each)
+                each.penalty(means[i], _sampling_noise(data, i)) * _relief(data, each)
                 for i, each in enumerate(bases)
             ]
         )

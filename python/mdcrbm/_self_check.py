@@ -45,7 +45,8 @@ def _answers(backend: _core.Backend) -> Iterator[Answer]:
     yield "conditionals", engine.probabilities(rows, None, 2, 1), 0
     yield "activations", engine.activations(rows, None, 1), 0
     weights, totals = engine.shift_pool(rng.normal(0, 0.3, sum(SIZES)), 1)
-    yield "calibration", np.append(weights, totals), 0
+    expected = engine.expect([(0, np.arange(SIZES[0])), (2, 2)], 1)
+    yield "calibration", _flat((weights, totals, expected)), 0
     masses = _core.log_masses(backend, model, rows, None, 0, np.ones(sum(SIZES)), 0, None, 1)
     yield "free energies", masses, 0
     yield "samples", *_shares(engine.sample(DRAWS, 0, 1))

@@ -46,6 +46,7 @@ class Trained:
     parameters: Parameters
     completed: States  # the table, with empty cells drawn from the model
     n_parameters: int
+    per_unit: int  # how many of them belong to each latent unit
     history: History
 
 
@@ -92,6 +93,7 @@ class Training:
         self,
         data: Dataset,
         recipe: Recipe,
+        validation: float,
         column_weights: Floats,
         rng: np.random.Generator,
         compute: Compute,
@@ -101,7 +103,10 @@ class Training:
         work = recipe.batch_size * recipe.hidden * len(data.independent_bias)
         self.threads = compute.threads if work >= LEAST_SHARED_WORK else 1
         self.column_weights = column_weights
-        self.arguments, self.n_parameters = trainer_arguments(data, recipe, column_weights, rng)
+        self.training, self.held = split(data.groups, validation, rng)
+        self.arguments, self.n_parameters = trainer_arguments(
+            data, self.training, recipe, column_weights, rng
+        )
         self.trainer = _core.Trainer(
             compute.backend,
             states=data.states,
@@ -114,15 +119,14 @@ class Training:
         self.best = self.trainer.read()[0]
         self.empty = data.states == _core.UNKNOWN
 
-    def run(self, validation: float, origin: dict[str, object], on_epoch: OnEpoch) -> Trained:
+    def run(self, origin: dict[str, object], on_epoch: OnEpoch) -> Trained:
         """`origin` is what a checkpoint must have in common with this fit."""
-        validates = self._split(validation)
         if self.checkpoint and (found := self.checkpoint.resume(origin)):
             self._restore(*found)
         for cost in self.progress.history.get("training", []):
             on_epoch(cost or 0)
         if self.progress.kept is None:
-            self.progress.kept = self._run_epochs(validates, on_epoch)
+            self.progress.kept = self._run_epochs(on_epoch)
         if not self.recipe.classic:
             self._finish(self.progress.kept)
         self._rest(save=True)
@@ -132,13 +136,14 @@ class Training:
             self._redraw(incomplete)
         variables, weights = self.trainer.read()
         parameters = Parameters(weights, *variables[1:])
-        return Trained(parameters, self.trainer.table(), self.n_parameters, self.progress.history)
+        table, per_unit = self.trainer.table(), len(variables[0]) + 1
+        return Trained(parameters, table, self.n_parameters, per_unit, self.progress.history)
 
-    def _run_epochs(self, validates: bool, on_epoch: OnEpoch) -> int:
+    def _run_epochs(self, on_epoch: OnEpoch) -> int:
         """Train until the plan ends or validation stops improving. Return the epochs kept."""
         planned, now = self.recipe.epochs, self.progress
         # How well rows are reconstructed says too little about the model to stop by.
-        may_stop = validates and self.recipe.method == "pseudo" and not self.recipe.classic
+        may_stop = self._validates() and self.recipe.method == "pseudo" and not self.recipe.classic
         patience = max(PATIENCE * planned, LEAST_PATIENCE)
         if now.best_loss is None:
             now.best_loss = self._record("", self._validate(), {}) if may_stop else math.inf
@@ -179,22 +184,22 @@ class Training:
             now.closing += 1
             self._rest()
 
-    def _split(self, validation: float) -> bool:
-        """Returns whether the held-out rows can tell when to stop."""
-        data = self.data
-        self.training, self.held = split(data.groups, validation, self.rng)
-        self.training_cover, self.held_cover = (
-            coverage(data.variables, data.states[:, rows], data.weights[rows])
-            for rows in (self.training, self.held)
-        )
+    def _validates(self) -> bool:
+        """Whether the held-out rows can tell when to stop."""
         return len(self.held) > 0
+
+    @functools.cached_property
+    def _covers(self) -> list[Floats]:
+        """Of the training rows, and of the held-out ones."""
+        data, parts = self.data, (self.training, self.held)
+        return [coverage(data.variables, data.states[:, rows], data.weights[rows]) for rows in parts]
 
     def _epoch(self, schedule: Schedule) -> Floats:
         scores = self._train(self.rng.permutation(self.training), schedule)
-        return np.vstack([scores, self.training_cover])
+        return np.vstack([scores, self._covers[0]])
 
     def _validate(self) -> Floats:
-        return np.vstack([self._score(self.held), self.held_cover])
+        return np.vstack([self._score(self.held), self._covers[1]])
 
     def _closing_pass(self, part: float, schedule: Schedule) -> None:
         rows = self.data.rows

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "cpu/tile.h"
+
 namespace mdcrbm::cpu {
 namespace {
 
@@ -15,7 +17,7 @@ Chains::Chains(const Network& network)
       states_(kChains, network.columns()),
       field_(kChains, network.width),
       full_(kChains, network.width),
-      without_(kChains, network.width),
+      without_(Matrix::Zero(kChains + 1, network.width)),
       spare_(round_up(network.width, 8)),
       conditional_(network),
       softmax_(network.most_states) {}
@@ -25,11 +27,14 @@ void Chains::load(int chain, const Row& row) {
     states_(chain, column) = row.state(column);
   }
   rows_[chain] = row;
-  field_.row(chain) = network_.hidden_bias;
   changed_[chain] = true;
-  float* field = row_of(field_, chain);
-  row.for_each_known(network_, [&](int column, int state, float share) {
-    add_scaled(field, network_.weights_of(column, state), share, network_.width);
+  for_tiles<kLongStrip>(network_.width, [&](auto packets, int from) {
+    constexpr int kWide = decltype(packets)::value;
+    Strip<kWide> field = load_strip<kWide>(network_.hidden_bias.data() + from);
+    row.for_each_known(network_, [&](int column, int state, float share) {
+      add_scaled(field, load_strip<kWide>(network_.weights_of(column, state) + from), share);
+    });
+    store(row_of(field_, chain) + from, field);
   });
 }
 

@@ -11,24 +11,48 @@ namespace {
 
 constexpr int kTransposing = 8;  // what it costs to put chains across the lanes, in states
 
+/// Two latent units' factors, (off + on * odds) each. The second is written as on * (against +
+/// odds) and its `on` is moved into the first, since many cores can add while they multiply.
+struct Pair {
+  static Pair of(Floats first_against, Floats second_against) {
+    const auto [on, off] = maths::on_and_off(first_against);
+    const Floats scale = maths::on_and_off(second_against)[0];
+    return {on * scale, off * scale, second_against};
+  }
+  static Pair read(const float* from) {
+    return {load(from), load(from + kLanes), load(from + kLanes + kLanes)};
+  }
+  void write(float* to, std::ptrdiff_t stride) const {
+    store(to, on);
+    store(to + stride, off);
+    store(to + 2 * stride, against);
+  }
+
+  [[nodiscard]] Floats factor(Floats first_odds, Floats second_odds) const {
+    return maths::conditional_factor(on, off, first_odds) * (against + second_odds);
+  }
+
+  Floats on;
+  Floats off;
+  Floats against;
+};
+
 }  // namespace
 
 Conditional::Conditional(const Network& network)
-    : network_(network), activations_(network.width, 2 * kLanes) {}
+    : network_(network), activations_(network.width / 2, 3 * kLanes) {}
 
 template <int States>
 void Conditional::tile(int first_state, int run, float* out) const {
   const float* odds = row_of(network_.odds, first_state);
-  const float* activation = activations_.data();
   const std::ptrdiff_t width = network_.width;
   std::array<LongProduct, States> products;
   for (int unit = 0, hidden = network_.hidden; unit < hidden;) {
-    for (const int end = std::min(unit + run, hidden); unit < end; ++unit) {
-      const Floats on = load(activation);
-      const Floats off = load(activation += kLanes);
-      activation += kLanes;
+    for (const int end = std::min(unit + run, hidden); unit < end; unit += 2) {
+      const Pair pair = Pair::read(row_of(activations_, unit / 2));
       for (int k = 0; k < States; ++k) {
-        products[k].multiply(maths::conditional_factor(on, off, splat(odds[k * width + unit])));
+        const float* both = odds + k * width + unit;
+        products[k].multiply(pair.factor(splat(both[0]), splat(both[1])));
       }
     }
     for (LongProduct& product : products) product.split_exponent();
@@ -44,12 +68,14 @@ void Conditional::tile_alone(int first_state, int run, float* out) const {
   const std::ptrdiff_t stride = network_.odds_by_unit.cols();
   const float* on = activations_.data();
   const float* off = on + network_.width;
+  const float* against = off + network_.width;
   std::array<LongProduct, Packets> products;
   for (int unit = 0, hidden = network_.hidden; unit < hidden;) {
-    for (const int end = std::min(unit + run, hidden); unit < end; ++unit, odds += stride) {
+    for (const int end = std::min(unit + run, hidden); unit < end; unit += 2, odds += 2 * stride) {
+      const Pair pair{splat(on[unit]), splat(off[unit]), splat(against[unit])};
       for (std::ptrdiff_t k = 0; k < Packets; ++k) {
         products[k].multiply(
-            multiply_add(splat(on[unit]), load(odds + k * kLanes), splat(off[unit])));
+            pair.factor(load(odds + k * kLanes), load(odds + stride + k * kLanes)));
       }
     }
     for (LongProduct& product : products) product.split_exponent();
@@ -60,11 +86,10 @@ void Conditional::tile_alone(int first_state, int run, float* out) const {
 void Conditional::logits_alone(const Span& span, const float* odds_against, int slot,
                                Softmax& out) {
   float* activation = activations_.data();
+  // Every unit is paired with the next, and the pairs that start at an odd one go unused.
   for (int unit = 0, width = network_.width; unit < width; unit += kLanes) {
-    const Floats against = load(odds_against + unit);
-    const Floats on = splat(1) / (splat(1) + against);
-    store(activation + unit, on);
-    store(activation + width + unit, against * on);
+    const Pair pair = Pair::of(load(odds_against + unit), load(odds_against + unit + 1));
+    pair.write(activation + unit, width);
   }
   const int size = span.size;
   for_tiles<6>(round_up(size), [&](auto packets, int from) {
@@ -93,13 +118,10 @@ void Conditional::logits(int column, const Matrix& odds_against, const Selection
     return;
   }
   for (int slot = 0; slot < selection.size(); slot += kLanes) {
-    float* activation = activations_.data();
     for (int unit = 0, width = network_.width; unit < width; unit += kLanes) {
-      for (const Floats against : across_slots(odds_against, selection, slot, unit)) {
-        const auto [on, off] = maths::on_and_off(against);
-        store(activation, on);
-        store(activation += kLanes, off);
-        activation += kLanes;
+      const Square against = across_slots(odds_against, selection, slot, unit);
+      for (int i = 0; i < kLanes; i += 2) {
+        Pair::of(against[i], against[i + 1]).write(row_of(activations_, (unit + i) / 2), kLanes);
       }
     }
     // Four products at once are the fewest that hide the latency of a multiplication.

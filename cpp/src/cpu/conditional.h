@@ -1,5 +1,5 @@
 // The exact conditional of one column given the rest: the kernel that most time is spent in.
-// It takes one multiply-add and one multiplication per state and latent unit.
+// It takes two vector instructions per state and latent unit.
 #pragma once
 
 #include "cpu/network.h"
@@ -15,7 +15,8 @@ class Conditional {
  public:
   explicit Conditional(const Network& network);
 
-  /// Writes the column's logits. `odds_against` has a row of (1 - p) / p for each chain.
+  /// Writes the column's logits. `odds_against` has a row of (1 - p) / p for each chain, and a
+  /// spare one after them.
   void logits(int column, const Matrix& odds_against, const Selection& selection, Softmax& out);
 
  private:
@@ -27,7 +28,7 @@ class Conditional {
   void tile_alone(int first_state, int run, float* out) const;
 
   const Network& network_;
-  Matrix activations_;  ///< a row per latent unit: a packet of p, then one of 1 - p
+  Matrix activations_;  ///< a row of three packets per pair of latent units
 };
 
 }  // namespace mdcrbm::cpu

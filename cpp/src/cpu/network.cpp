@@ -37,8 +37,8 @@ Network::Network(Shape shape, Parameters parameters) : Network(shape) {
   hidden_bias.head(hidden) = Eigen::Map<const Vector>(parameters.hidden_bias, hidden);
   for (int column = 0; column < columns(); ++column) refresh(column);
   // An odd number of cache lines spreads the rows over the cache's sets.
-  odds_by_unit = Matrix::Ones(hidden, round_up(states + kLanes, 32) + 16);
-  odds_by_unit.leftCols(states) = odds.topLeftCorner(states, hidden).transpose();
+  odds_by_unit = Matrix::Ones(width, round_up(states + kLanes, 32) + 16);
+  odds_by_unit.leftCols(states) = odds.topRows(states).transpose();
 }
 
 void Network::refresh(int column) {
@@ -62,7 +62,8 @@ void Network::refresh(int column) {
   }
   const float magnitude = max_of(largest);
   // A factor lies between 1 and exp(weight), which bounds the running product.
-  span.run = heaviest_run <= kExponentRoom ? kLongRun : static_cast<int>(kExponentRoom / magnitude);
+  span.run = heaviest_run <= kExponentRoom ? kLongRun
+                                           : static_cast<int>(kExponentRoom / magnitude) / 2 * 2;
 }
 
 }  // namespace mdcrbm::cpu

@@ -14,7 +14,8 @@ struct Span {
   int ladder;  ///< see `Shape::ladder`
   Coding coding;
   int first_real;  ///< into `Network::real_units`
-  int run;  ///< latent units whose factors can be multiplied before the exponent is split off
+  int run;  ///< an even number of latent units whose factors can be multiplied before the exponent
+            ///< is split off
 
   [[nodiscard]] bool finite() const { return coding.family == Family::kFinite; }
 };

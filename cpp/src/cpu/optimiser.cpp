@@ -12,8 +12,7 @@ void mix_rows(const Matrix& rows, const std::int32_t* index, const float* factor
               int end, float* out) {
   for_tiles(static_cast<int>(rows.cols()), [&](auto packets, int from) {
     constexpr int kWide = decltype(packets)::value;
-    Strip<kWide> sum;
-    sum.fill(splat(0));
+    Strip<kWide> sum = zero_strip<kWide>();
     for (int term = first; term < end; ++term) {
       add_scaled(sum, load_strip<kWide>(row_of(rows, index[term]) + from), factor[term]);
     }

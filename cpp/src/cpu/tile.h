@@ -12,6 +12,8 @@ namespace mdcrbm::cpu {
 inline constexpr int kTileRows = 4;
 /// Only AVX-512 is sure to have more than 16 registers.
 inline constexpr int kTilePackets = kLanes == 16 ? 4 : 3;
+/// For work on one row at a time.
+inline constexpr int kLongStrip = 8;
 
 /// Calls `work(packets, from)` until `size` floats are covered. `packets` is a constant.
 template <int Packets = kTilePackets, typename Work>
@@ -29,6 +31,15 @@ template <int Packets>
 Strip<Packets> load_strip(const float* from) {
   Strip<Packets> strip;
   for (std::ptrdiff_t i = 0; i < Packets; ++i) strip[i] = load(from + i * kLanes);
+  return strip;
+}
+
+/// Unlike `fill`, this leaves the strip in registers.
+template <int Packets>
+Strip<Packets> zero_strip() {
+  Strip<Packets> strip;
+#pragma GCC unroll 8
+  for (std::ptrdiff_t i = 0; i < Packets; ++i) strip[i] = splat(0);
   return strip;
 }
 

@@ -129,7 +129,7 @@ class RoundTraining(Training):
         there = dataclasses.replace(self.here, threads=threads, backend=None)
         self.lane = there if course.shards.remote else self.here
 
-    def _split(self, validation: float) -> bool:
+    def _validates(self) -> bool:
         plan = self.course.plan
         # Rows that are seen once cannot be overfitted, so a worse loss would only be noise.
         return (
