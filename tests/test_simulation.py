@@ -135,3 +135,19 @@ def test_a_categorical_gains_the_labels_that_are_drawn(model):
 def test_mistakes_are_named(model, holed, call, message):
     with pytest.raises(mdcrbm.InputError, match=message):
         call(model, holed)
+
+
+@pytest.mark.parametrize("empty", [["duration"], ["duration", "length"]])
+def test_a_part_of_two_links_is_filled_to_suit_both(model, city, empty):
+    filled = model.impute(city.assign(**dict.fromkeys(empty, np.nan)), seed=0)
+    assert (filled["duration"] - city["duration"]).abs().max() < 0.7
+    speed = 60 * filled["length"] / filled["duration"]
+    assert ((speed - city["speed"]).abs() < 0.051).mean() > 0.95
+    minutes = (filled["arrival"] - filled["departure"]) % 24 * 60
+    assert (minutes - filled["duration"]).abs().max() < 0.7
+
+
+def test_two_links_that_disagree_on_a_part_are_refused(model, city):
+    query = city[:1].drop(columns="duration").assign(speed=2 * city["speed"][0])
+    with pytest.raises(mdcrbm.InputError, match="Row 1 contradicts the link speed"):
+        model.predict(query, "duration")

@@ -58,6 +58,18 @@ void Logic::set_number(Table& table, int column, std::int64_t row, double value)
   table.numbers(slot_[column], row) = value;
 }
 
+void Logic::encode(Table& table, int column) const {
+  if (slot_[column] < 0) return;
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    const double value = number(table, column, row);
+    set_number(table, column, row, value);
+  }
+}
+
+void Logic::encode_free(Table& table) const {
+  for (int column = 0; column < model_.free_columns(); ++column) encode(table, column);
+}
+
 int Logic::unknown_parts(const Formula& formula, const Table& table, std::int64_t row) {
   return static_cast<int>(std::count_if(formula.parts.begin(), formula.parts.end(),
                                         [&](int part) { return !table.knows(part, row); }));
@@ -84,21 +96,27 @@ double Logic::evaluate(const Formula& formula, const Table& table, std::int64_t 
   return sum;
 }
 
-bool Logic::holds(const Formula& formula, const Table& table, std::int64_t row) const {
+bool Logic::holds(const Formula& formula, const Table& table, std::int64_t row,
+                  const State* given) const {
+  const auto slack_of = [&](std::size_t i) {
+    const int part = formula.parts[i];
+    const bool solved = given != nullptr && given[part * table.rows + row] == kUnknown;
+    return solved ? std::max(formula.slack[i], codec(part).grid() / 2) : formula.slack[i];
+  };
   const double expected = evaluate(formula, table, row);
   if (!std::isfinite(expected)) return true;  // a trip of no duration may have any speed
   const NumberTable& column = codec(formula.column).table();
   double gap = number(table, formula.column, row) - expected;
-  if (column.period > 0) gap = std::remainder(gap, column.period);
+  if (column.period > 0) gap -= column.period * std::rint(gap / column.period);
 
   double slack = 0;
   if (formula.is_ratio) {
-    const double below = formula.factors[1] * formula.slack[1];
-    slack = (formula.factors[0] * formula.slack[0] + std::abs(expected) * below) /
+    const double below = formula.factors[1] * slack_of(1);
+    slack = (formula.factors[0] * slack_of(0) + std::abs(expected) * below) /
             std::max(std::abs(term(formula, 1, table, row)) - below, kArithmeticError);
   } else {
     for (std::size_t i = 0; i < formula.parts.size(); ++i) {
-      slack += formula.factors[i] * formula.slack[i];
+      slack += formula.factors[i] * slack_of(i);
     }
   }
   const double arithmetic = kArithmeticError * (formula.dated ? 1e4 : 1 + std::abs(expected));
@@ -132,26 +150,64 @@ double Logic::settle(const Formula& formula, int position, double value) const {
   return codec(formula.column).table().period > 0 ? part.round(value) : part.snap(value);
 }
 
-bool Logic::apply(const Formula& formula, Table& table, std::int64_t row) const {
+double Logic::doubt(const Formula& formula, int position, Solution solution, const Table& table,
+                    std::int64_t row) const {
+  double doubt = solution.leeway;
+  for (int i = 0; i < static_cast<int>(formula.parts.size()); ++i) {
+    if (i == position) continue;
+    const double slope = formula.is_ratio ? solution.value / number(table, formula.parts[i], row)
+                                          : formula.factors[i] / formula.factors[position];
+    doubt += std::abs(slope) * formula.slack[i];
+  }
+  return doubt;
+}
+
+// Each formula leaves its part some room, so one's solution alone might break another.
+double Logic::solve_all(const Formula& formula, int position, const Table& table,
+                        std::int64_t row) const {
+  const int part = formula.parts[position];
+  const Solution own = solve(formula, position, table, row);
+  double value = own.value;
+  double room = doubt(formula, position, own, table, row);
+  for (const Formula& other : model_.links.formulas) {
+    const auto found = std::find(other.parts.begin(), other.parts.end(), part);
+    if (&other == &formula || found == other.parts.end() || !table.knows(other.column, row) ||
+        unknown_parts(other, table, row) > 1) {
+      continue;
+    }
+    const auto place = static_cast<int>(found - other.parts.begin());
+    const Solution next = solve(other, place, table, row);
+    const double next_room = doubt(other, place, next, table, row);
+    const double low = std::max(next.value - next_room, value - room);
+    const double high = std::min(next.value + next_room, value + room);
+    if (!std::isfinite(next.value + next_room) || low > high + codec(part).grid()) continue;
+    value = (low + high) / 2;
+    room = std::abs(high - low) / 2;
+  }
+  return value;
+}
+
+bool Logic::apply(const Formula& formula, Table& table, std::int64_t row,
+                  const State* given) const {
   const int unknown = unknown_parts(formula, table, row);
-  if (unknown != 1) return unknown > 1 || holds(formula, table, row);
+  if (unknown != 1) return unknown > 1 || holds(formula, table, row, given);
   int position = 0;
   while (table.knows(formula.parts[position], row)) ++position;
   const int part = formula.parts[position];
-  const double value = settle(formula, position, solve(formula, position, table, row).value);
+  const double value = settle(formula, position, solve_all(formula, position, table, row));
   // Such as a trip that would end before it starts.
   if (value < 0 && codec(part).table().low.front() >= 0) return false;
   set_number(table, part, row, value);
   return true;
 }
 
-void Logic::apply_formulas(Table& table, std::int64_t row, bool lenient) const {
+void Logic::apply_formulas(Table& table, std::int64_t row, const State* given, bool lenient) const {
   // Each pass may solve a part that another formula was waiting for.
   for (bool progress = true; std::exchange(progress, false);) {
     for (const Formula& formula : model_.links.formulas) {
       if (!table.knows(formula.column, row)) continue;
       const int unknown = unknown_parts(formula, table, row);
-      if (!apply(formula, table, row)) {
+      if (!apply(formula, table, row, given)) {
         if (!lenient) throw Contradiction(Contradiction::Kind::kLink, formula.column, row);
         set_number(table, formula.column, row, kNaN);
       }
@@ -164,8 +220,8 @@ void Logic::apply_formulas(Table& table, std::int64_t row, bool lenient) const {
 void Logic::derive_numbers(Table& table, std::int64_t row) const {
   for (const Formula& formula : model_.links.formulas) {
     if (table.knows(formula.column, row) || unknown_parts(formula, table, row) > 0) continue;
-    const double value = evaluate(formula, table, row);
-    set_number(table, formula.column, row, codec(formula.column).round(value));
+    const double value = codec(formula.column).round(evaluate(formula, table, row));
+    number(table, formula.column, row) = std::isfinite(value) ? value : kNaN;
   }
 }
 
@@ -219,7 +275,7 @@ Table Logic::copy(TableView view) const {
 Deduced Logic::deduce(TableView view, bool lenient) const {
   Deduced deduced{copy(view), {}};
   for (std::int64_t row = 0; row < view.rows; ++row) {
-    apply_formulas(deduced.table, row, lenient);
+    apply_formulas(deduced.table, row, view.states, lenient);
     apply_lookups(deduced.table, row, lenient);
     if (const int rule = broken_rule(deduced.table, row); rule >= 0) {
       throw Contradiction(Contradiction::Kind::kRule, rule, row);
@@ -236,11 +292,11 @@ void Logic::derive(Table& table, std::int64_t row) const {
 
 bool Logic::meets(const Condition& condition, const Table& table, std::int64_t row) const {
   const int column = condition.column;
-  if (!table.knows(column, row)) return false;
-  if (slot_[column] < 0) return contains(condition.labels, table.states(column, row));
+  const State state = table.states(column, row);
+  if (slot_[column] < 0) return contains(condition.labels, state);
+  if (state != kUnknown && codec(column).is_code(state)) return false;
   const double value = number(table, column, row);
-  return !codec(column).is_code(table.states(column, row)) && value >= condition.low &&
-         value < condition.high;
+  return value >= condition.low && value < condition.high;
 }
 
 int Logic::broken_rule(const Table& table, std::int64_t row) const {

@@ -54,18 +54,25 @@ class Logic {
   }
   /// Sets the cell too.
   void set_number(Table& table, int column, std::int64_t row, double value) const;
+  /// Sets a tracked column's cells from its values. A draw needs only the values, and so one that
+  /// was derived has no state until this is called, and one that was drawn has no lean.
+  void encode(Table& table, int column) const;
+  /// Makes completed rows ready for the engine.
+  void encode_free(Table& table) const;
 
   [[nodiscard]] Table copy(TableView view) const;
   /// A derived cell that contradicts its link is an error, or if `lenient` counts as unknown.
   [[nodiscard]] Deduced deduce(TableView view, bool lenient) const;
-  /// Fills the derived cells of a row whose free cells are all known.
+  /// Fills the derived labels and values of a row whose free cells are all known.
   void derive(Table& table, std::int64_t row) const;
 
   [[nodiscard]] static int unknown_parts(const Formula&, const Table&, std::int64_t row);
   /// Whether a formula's column is known, but too few of its parts to solve for the rest.
   [[nodiscard]] bool is_open(const Table& table, std::int64_t row) const;
   [[nodiscard]] double evaluate(const Formula&, const Table&, std::int64_t row) const;
-  [[nodiscard]] bool holds(const Formula&, const Table&, std::int64_t row) const;
+  /// Parts that are unknown in `given`, the table's first states, were rounded when solved for.
+  [[nodiscard]] bool holds(const Formula&, const Table&, std::int64_t row,
+                           const State* given = nullptr) const;
   struct Solution {
     double value;
     double leeway;  ///< how far the value can move before the column would round differently
@@ -83,11 +90,17 @@ class Logic {
 
  private:
   [[nodiscard]] double term(const Formula&, int position, const Table&, std::int64_t row) const;
+  /// A solution's leeway, with what the rounding of the other parts adds to it.
+  [[nodiscard]] double doubt(const Formula&, int position, Solution, const Table&,
+                             std::int64_t row) const;
+  /// The value of a formula's lone unknown part that also suits the others which fix it.
+  [[nodiscard]] double solve_all(const Formula&, int position, const Table&,
+                                 std::int64_t row) const;
   void derive_numbers(Table& table, std::int64_t row) const;
   /// Solves for a lone unknown part. False if the row contradicts the formula, whose column it
   /// knows.
-  bool apply(const Formula& formula, Table& table, std::int64_t row) const;
-  void apply_formulas(Table& table, std::int64_t row, bool lenient) const;
+  bool apply(const Formula& formula, Table& table, std::int64_t row, const State* given) const;
+  void apply_formulas(Table& table, std::int64_t row, const State* given, bool lenient) const;
   void apply_lookups(Table& table, std::int64_t row, bool lenient) const;
   void mask_sources(Deduced& deduced, bool lenient) const;
   [[nodiscard]] bool state_meets(const Condition& condition, int column, int state) const;

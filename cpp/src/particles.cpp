@@ -28,12 +28,13 @@ Pick pick_within(Logic::Solution solution, double grid, double uniform) {
 void Proposer::decode(Table& table, Randomness randomness) const {
   for (const int column : logic_.tracked()) {
     if (column >= model_.free_columns()) continue;
+    const NumberCodec& codec = logic_.codec(column);
+    const std::uint64_t step = combine(randomness.step, column);
     for (std::int64_t row = 0; row < table.rows; ++row) {
-      if (!std::isnan(logic_.number(table, column, row))) continue;
-      Random random(randomness.seed, randomness.key(row), combine(randomness.step, column));
-      const State state = table.states(column, row);
-      logic_.set_number(table, column, row,
-                        logic_.codec(column).decode(state, random.precise_uniform()));
+      double& value = logic_.number(table, column, row);
+      if (!std::isnan(value)) continue;
+      Random random(randomness.seed, randomness.key(row), step);
+      value = codec.decode(table.states(column, row), random.precise_uniform());
     }
   }
 }
@@ -100,7 +101,8 @@ void Proposer::solve_for(const Formula& formula, int position, const List<std::i
   const int part = formula.parts[position];
   const NumberCodec& codec = logic_.codec(part);
   const std::size_t states = model_.columns[part].states();
-  const Table others = particles.table.take(rows);
+  Table others = particles.table.take(rows);
+  logic_.encode_free(others);
   List<float> probabilities(rows.size() * states);
   engine_.probabilities({others.rows, others.states.data(), others.leans.data()}, part, execution,
                         probabilities.data());

@@ -66,6 +66,7 @@ void Predictor::with_particles(const Deduced& given, const Rows& rows, Execution
     const List<std::uint64_t> keys(chunk.size(), 0);
     Particles particles =
         proposer_.propose(given, chunk, kParticles, {0, keys.data(), 0}, execution);
+    logic_.encode_free(particles.table);
     for (std::size_t i = 0; i < chunk.size(); ++i) {
       double* weights = &particles.weights[i * kParticles];
       const double total = std::accumulate(weights, weights + kParticles, 0.0);
@@ -154,7 +155,8 @@ void Predictor::probabilities(TableView given, bool lenient, int column, Executi
     engine_.probabilities({given.rows, given.states, given.leans}, column, execution, out);
     return;
   }
-  const Deduced deduced = logic_.deduce(given, lenient);
+  Deduced deduced = logic_.deduce(given, lenient);
+  logic_.encode(deduced.table, column);
   const Table& table = deduced.table;
   const std::int64_t size = model_.columns[column].states();
   std::fill_n(out, given.rows * size, 0.0F);
@@ -168,7 +170,8 @@ void Predictor::probabilities(TableView given, bool lenient, int column, Executi
       (draw ? drawn : computed).push_back(row);
     }
   }
-  with_particles(deduced, drawn, execution, [&](const Rows& chunk, const Particles& particles) {
+  with_particles(deduced, drawn, execution, [&](const Rows& chunk, Particles& particles) {
+    logic_.encode(particles.table, column);
     for (std::int64_t at = 0; at < particles.table.rows; ++at) {
       if (!particles.table.knows(column, at)) continue;
       out[chunk[at / kParticles] * size + particles.table.states(column, at)] +=
@@ -223,7 +226,8 @@ void Predictor::summarise(TableView given, bool lenient, int column,
                           double* out) const {
   const NumberCodec& codec = logic_.codec(column);
   const std::size_t width = 1 + levels.size();
-  const Deduced deduced = logic_.deduce(given, lenient);
+  Deduced deduced = logic_.deduce(given, lenient);
+  logic_.encode(deduced.table, column);
   const Table& table = deduced.table;
   Rows drawn;
   Rows computed;

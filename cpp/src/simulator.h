@@ -7,7 +7,7 @@
 
 namespace mdcrbm {
 
-/// Laid out like a `TableView`.
+/// Laid out like a `TableView`. Of a tracked column, only the numbers count.
 struct Drawn {
   State* states;
   double* numbers;
