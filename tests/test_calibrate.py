@@ -101,3 +101,14 @@ def test_counts_set_the_total_weight(base, city):
 def test_targets_that_cannot_be_met_are_named(base, targets, message):
     with pytest.raises(mdcrbm.InputError, match=message):
         base.calibrate(targets)
+
+
+def test_without_links_the_pool_gives_the_shares_of_samples(city):
+    model = mdcrbm.RBM(32, epochs=4).fit(city[["mode", "purpose", "length"]])
+    bikes, short = (city["mode"] == "bike").mean(), (city["length"] < 3.33).mean()
+    goals = {"mode": {"bike": bikes + 0.02}, "length": {(0, 3.33): short + 0.02}}
+    calibrated = model.calibrate(goals)
+    assert calibrated.residuals["residual"].abs().max() < 1e-4
+    drawn = calibrated.sample(ROWS, seed=0)
+    assert_near(drawn["mode"] == "bike", bikes + 0.02)
+    assert_near(drawn["length"] < 3.33, short + 0.02)

@@ -1,3 +1,5 @@
+#include "maths/queries.h"
+
 #include <algorithm>
 #include <memory>
 #include <string>
@@ -84,6 +86,12 @@ class BoundQueries : public BoundLogic {
         engine_(backend.new_engine(fitted.layout().shape(), fitted.parameters(), fitted.pool())),
         simulator_(model(), logic(), *engine_),
         predictor_(model(), logic(), *engine_) {}
+
+  /// Whether free samples have exactly the pool's shares: no row is drawn again, or swept.
+  [[nodiscard]] bool follows_pool() const {
+    const Links& links = model().links;
+    return links.formulas.empty() && links.rules.empty() && !maths::is_thin(model().pool());
+  }
 
   [[nodiscard]] py::tuple sample(py::ssize_t rows, std::uint64_t seed, int threads,
                                  const Keys& keys) const {
@@ -179,6 +187,7 @@ void bind_queries(py::module_& module) {
       .def("test_rules", &BoundLogic::test_rules);
   py::class_<BoundQueries, BoundLogic>(module, "Queries")
       .def(py::init<const Backend&, const Model&>())
+      .def_property_readonly("follows_pool", &BoundQueries::follows_pool)
       .def("sample", &BoundQueries::sample, py::arg("rows"), py::arg("seed"), py::arg("threads"),
            py::arg("keys") = py::none())
       .def("complete", &BoundQueries::complete)

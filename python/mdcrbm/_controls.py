@@ -19,7 +19,7 @@ from ._values import Floats
 from ._variable import Encoded
 
 ROUNDING = 0.002  # by which published shares and totals may fail to add up
-DRAWS_PER_STATE = 256
+DRAWS = 2**19  # over a column's states, to find the part of each that lies in a band
 PERCENT = 100
 
 Targets = Mapping[str, Any]
@@ -90,11 +90,14 @@ def _read_column(fitted: Fitted, name: str, totals: Any) -> list[Control]:
         raise InputError(f"targets: {name!r} needs a mapping from its labels to their totals.")
     variable, controls = fitted[name], []
     free_column, labels = _source(fitted, name)
+    if isinstance(variable, Numbers):
+        states = np.arange(variable.states, dtype=np.uint16).repeat(DRAWS // variable.states)
+        draws = variable.codec.decode(states, 0, None, 0).reshape(variable.states, -1)
     for label, goal in totals.items():
         if not (isinstance(goal, int | float | np.number) and 0 <= float(goal) < math.inf):
             raise InputError(f"targets: {name!r} has the total {goal!r} for {label!r}.")
         if isinstance(variable, Numbers):
-            controls.append(_band_control(variable, free_column, label, float(goal)))
+            controls.append(_band_control(variable, free_column, label, float(goal), draws))
             continue
         assert isinstance(variable, Labels)
         state = int(variable.encode(pa.array([label]), allow_unseen=True).states[0])
@@ -124,7 +127,9 @@ def _source(fitted: Fitted, name: str) -> tuple[int, np.ndarray]:
     return fitted.lookups[column]
 
 
-def _band_control(variable: Numbers, column: int, label: object, goal: float) -> Control:
+def _band_control(
+    variable: Numbers, column: int, label: object, goal: float, draws: Floats
+) -> Control:
     bounds, text = label, str(label)
     if isinstance(label, tuple) and len(label) == 2:
         ends = zip(("at_least", "below"), label, strict=True)
@@ -137,9 +142,7 @@ def _band_control(variable: Numbers, column: int, label: object, goal: float) ->
         )
     condition = _rules.condition(variable, bounds)
     band = condition["low"], condition["high"]
-    states = np.repeat(np.arange(variable.states, dtype=np.uint16), DRAWS_PER_STATE)
-    inside = _within(variable.codec.decode(states, 0, None, 0), band)
-    parts = inside.reshape(variable.states, -1).mean(axis=1)
+    parts = _within(draws, band).mean(axis=1)
     counted = {int(state): parts[state] for state in np.flatnonzero(parts)}
     return Control(variable.name, text, goal, column, counted, band=band)
 

@@ -17,7 +17,7 @@ from ._simulation import Simulation
 from ._values import Floats
 from ._variable import require_finite
 
-# Links, rules and the last Gibbs sweep move shares a little, so samples have the last word.
+# Formulas, rules and a thin pool's sweep move shares a little, so samples then have the last word.
 CHECKED_ROWS = 1_000_000
 ROWS_AT_ONCE = 250_000
 ROUNDS = 4
@@ -121,10 +121,13 @@ class Raking:
 
 
 def _sampled_shares(fitted: Fitted, controls: list[Control], seed: int, threads: int) -> Floats:
-    shares = []
+    if fitted.queries.follows_pool:
+        return Raking(fitted, controls, threads).before
+    shares, names = [], list({control.column for control in controls})
     for part in range(parts := CHECKED_ROWS // ROWS_AT_ONCE):
-        trips = Simulation(fitted, parts * seed + part, False, threads).sample(ROWS_AT_ONCE, {})
-        drawn = {n: fitted[n].encode(trips[n].array) for n in {c.column for c in controls}}
+        simulation = Simulation(fitted, parts * seed + part, False, threads)
+        trips = simulation.sample(ROWS_AT_ONCE, {}, names=names)
+        drawn = {name: fitted[name].encode(trips[name].array) for name in names}
         counts = {n: np.bincount(drawn[n].states, minlength=fitted[n].states) for n in drawn}
         shares.append([share_of(c, drawn[c.column], counts[c.column]) for c in controls])
     return np.mean(shares, axis=0)

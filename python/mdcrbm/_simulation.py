@@ -49,9 +49,12 @@ class Simulation(NamedTuple):
     threads: int
     forms: Mapping[str, Form] = {}  # where the frames are batches of one table
 
-    def sample(self, rows: int, condition: dict[str, object], first: int = 0) -> dict[str, Values]:
-        """The rows from number `first` on."""
+    def sample(
+        self, rows: int, condition: dict[str, object], first: int = 0, names: Sequence[str] = ()
+    ) -> dict[str, Values]:
+        """The rows from number `first` on, with the named columns or else with all."""
         fitted = self.fitted
+        names = names or list(fitted.index)
         keys = np.arange(first, first + rows, dtype=np.uint64) if first else None
         fixed: dict[str, Values] = {}
         if condition:
@@ -67,8 +70,8 @@ class Simulation(NamedTuple):
         else:
             with naming_contradictions(fitted, first):
                 drawn = fitted.queries.sample(rows, self.seed, self.threads, keys)
-        columns = fixed | self._decode([n for n in fitted.index if n not in fixed], *drawn, keys)
-        return {name: columns[name] for name in fitted.index}
+        columns = fixed | self._decode([n for n in names if n not in fixed], *drawn, keys)
+        return {name: columns[name] for name in names}
 
     def sample_by_row(self, frame: Frame, key: str | None) -> Frame:
         cells = self._encode(frame)

@@ -180,6 +180,7 @@ class Logic:
     def test_rules(self, cells: _Cells, /) -> NDArray[np.int32]: ...
 
 class Queries(Logic):
+    follows_pool: bool
     def __init__(self, backend: Backend, model: Model, /) -> None: ...
     def sample(
         self, rows: int, seed: int, threads: int, keys: _Keys = None
