@@ -183,3 +183,49 @@ def test_times_and_intervals_can_be_labels():
     drawn = model.sample(500, seed=0)
     assert all(set(drawn[name]) == set(table[name]) for name in ("slot", "wait"))
     assert list(model.predict_proba(table, "band")) == ["(-1, 17]", "(17, 64]"]
+
+
+class Survey(pd.DataFrame):
+    _metadata = ["year"]  # noqa: RUF012
+
+    @property
+    def _constructor(self):
+        return Survey
+
+
+def test_a_filled_frame_keeps_its_class_and_what_it_carries(model, new_trips):
+    query = Survey(new_trips[:4].assign(age=np.nan)).set_flags(allows_duplicate_labels=False)
+    query.year, query.attrs = 2017, {"sources": ["diary"]}
+    filled = model.impute(query)
+    assert (type(filled), filled.year, filled.attrs) == (Survey, 2017, {"sources": ["diary"]})
+    assert not filled.flags.allows_duplicate_labels
+    assert filled["age"].notna().all()
+
+
+def test_arrow_views_of_text_pass_through_several_draws(model):
+    query = pa.table(
+        {"mode": ["car", None], "note": ["a", "b"]},
+        pa.schema({"mode": pa.string_view(), "note": pa.string_view()}),
+    )
+    filled = model.impute(query, draws=2)
+    assert filled["note"].type == pa.string_view()
+    assert filled["note"].to_pylist() == ["a", "b", "a", "b"]
+    assert filled["mode"].null_count == 0
+
+
+def test_a_null_among_arrow_categories_is_an_empty_cell():
+    modes = pa.array(["car", None, "bus"] * 20).dictionary_encode(null_encoding="encode")
+    drawn = mdcrbm.RBM(epochs=1).fit(pa.table({"mode": modes})).sample(200, seed=0)
+    assert set(drawn["mode"].to_pylist()) == {"car", "bus"}
+
+
+@pytest.mark.parametrize(
+    "make", [pd.DataFrame, lambda cells: pl.DataFrame(cells, dict.fromkeys(cells, pl.Int128))]
+)
+def test_identifiers_may_be_longer_than_64_bits(make):
+    table = make({"trip_id": [10**20 + row for row in range(60)], "cars": [0, 1, 2] * 20})
+    with pytest.warns(mdcrbm.DataWarning, match="'trip_id' looks like an id"):
+        model = mdcrbm.RBM(epochs=1).fit(table)
+    assert isinstance(model.schema["cars"], mdcrbm.Count)
+    drawn = model.sample(given=table[["trip_id"]], key="trip_id", seed=0)
+    assert list(drawn["trip_id"]) == list(table["trip_id"])

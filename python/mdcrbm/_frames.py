@@ -99,6 +99,8 @@ class Frame:
         array = LIBRARIES[self.kind].column(self.native, self._positions[name])
         if isinstance(array, pa.ChunkedArray):
             array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        if isinstance(array, pa.DictionaryArray) and array.dictionary.null_count:
+            return plain(array).dictionary_encode()  # null is an empty cell, and never a category
         return array.cast(pa.large_string()) if isinstance(array, pa.StringViewArray) else array
 
     def storage(self, name: str, array: pa.Array) -> Storage:

@@ -72,6 +72,13 @@ def _categorised(array: pa.Array, storage: Storage | None) -> pa.Array:
     return array if storage is None else storage.categorise(array)
 
 
+def _take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
+    """Arrow cannot take from views of text."""
+    if column.type == pa.string_view():
+        return column.cast(pa.large_string()).take(rows).cast(column.type)
+    return column.take(rows)
+
+
 class Arrow(Library):
     kind = "pyarrow"
     frame_class = "Table"
@@ -83,7 +90,9 @@ class Arrow(Library):
         return frame.column(position)
 
     def take(self, frame: pa.Table, rows: np.ndarray | slice) -> pa.Table:
-        return frame[rows] if isinstance(rows, slice) else frame.take(rows)
+        if isinstance(rows, slice):
+            return frame[rows]
+        return pa.table([_take(column, rows) for column in frame.columns], schema=frame.schema)
 
     def select(self, frame: pa.Table, positions: list[int]) -> pa.Table:
         return frame.select(positions)
@@ -112,7 +121,14 @@ class Polars(Library):
         return frame.columns
 
     def column(self, frame: NativeFrame, position: int) -> pa.Array:
-        return frame.to_series(position).to_arrow()
+        series = frame.to_series(position)
+        try:
+            return series.to_arrow()
+        except pa.ArrowInvalid:
+            # Integers of 128 bits, as which polars reads long identifiers.
+            narrow = series.cast(self.module.Int64, strict=False)
+            fits = narrow.null_count() == series.null_count()
+            return (narrow if fits else series.cast(self.module.String)).to_arrow()
 
     def take(self, frame: NativeFrame, rows: np.ndarray | slice) -> NativeFrame:
         return frame[rows]
@@ -167,8 +183,8 @@ class Pandas(Library):
             else:
                 is_plain = isinstance(values, np.ndarray)
                 array = pa.array(values if is_plain else frame.iloc[:, position], from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            # A column that mixes numbers and text.
+        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            # A column that mixes numbers and text, or holds identifiers too long for an integer.
             return pa.array(frame.iloc[:, position].astype("string"))
         if isinstance(values, self.module.Categorical) and not is_supported(array.type):
             # Such as the intervals that `pandas.cut` makes.
@@ -205,7 +221,10 @@ class Pandas(Library):
         header = frame.columns.view()
         if len(names) > len(positions):
             header = self._header(names, header.name)
-        return self._assemble(arrays, frame.index, header)
+        made = self._assemble(arrays, frame.index, header)
+        if type(frame) is not type(made):  # such as a GeoDataFrame
+            made = frame._constructor(made)
+        return made.__finalize__(frame)
 
     def from_matrix(self, matrix: np.ndarray, names: list[Any], like: NativeFrame) -> NativeFrame:
         """Only pandas can name a column by a number or a boolean; the others get its text."""
