@@ -135,7 +135,8 @@ class Numbers(Variable):
         return [f"{value:.6g}" if isinstance(value, float) else str(value) for value in values]
 
     def describe_range(self) -> str:
-        return " to ".join(self.spell(self.limits))
+        limits, grid = self.limits, self.codec.grid
+        return " to ".join(self.spell(np.rint(limits / grid) * grid if grid else limits))
 
     def read(self, array: pa.Array) -> Floats:
         """NaN where a cell is empty or has a code for missing. Other codes keep their value."""
