@@ -171,3 +171,8 @@ def test_mistakes_in_a_schema_are_named(tmp_path, text, message):
     (tmp_path / "schema.toml").write_text(text)
     with pytest.raises(mdcrbm.InputError, match=message):
         mdcrbm.RBM(schema=tmp_path / "schema.toml")
+
+
+def test_a_range_is_stated_at_the_precision_of_its_column(model):
+    with pytest.warns(mdcrbm.DataWarning, match=r"fitted range \d+(\.\d)? to \d+(\.\d)?, and"):
+        model.predict(pd.DataFrame({"duration": [1e6]}), "mode")

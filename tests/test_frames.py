@@ -1,5 +1,6 @@
 """The kind of frame and the types of its columns come back as they went in."""
 
+import contextlib
 import datetime as dt
 from decimal import Decimal
 
@@ -90,6 +91,16 @@ def test_editing_an_answer_changes_neither_the_query_nor_later_answers(typed):
     answer.index.name = answer.columns.name = "changed"
     pd.testing.assert_frame_equal(query, kept)
     pd.testing.assert_frame_equal(model.sample(given=query, seed=0), expected)
+
+
+def test_renaming_in_an_answer_leaves_the_query_as_it_was(model, new_trips):
+    query = new_trips[:3].assign(age=np.nan)
+    for answer in (model.predict_proba(query, "mode"), model.transform(query), model.impute(query)):
+        answer.index.name = "changed"
+        with contextlib.suppress(ValueError):  # pandas 3 refuses
+            answer.columns.array[0] = "changed"
+        assert query.index.name is None
+        assert "changed" not in list(query)
 
 
 def test_a_polars_query_is_left_as_it_was(model, new_trips):

@@ -46,7 +46,7 @@ def test_importing_the_package_loads_no_heavy_library():
 
 def test_every_public_name_is_there_and_no_other():
     assert all(getattr(mdcrbm, name).__name__.endswith(name) for name in mdcrbm.__all__)
-    assert set(mdcrbm.__all__) <= set(dir(mdcrbm))
+    assert {name for name in dir(mdcrbm) if name[0] != "_"} == set(mdcrbm.__all__)
     assert not hasattr(mdcrbm, "Rbm")
 
 

@@ -58,4 +58,4 @@ if not TYPE_CHECKING:  # a checker would otherwise accept any name
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return sorted({*(name for name in globals() if name.startswith("_")), *__all__})

@@ -218,7 +218,8 @@ class Pandas(Library):
             self._array(*columns[name]) if name in columns else self._held(frame, i).copy()
             for i, name in enumerate(names)
         ]
-        header = frame.columns.view()
+        # Before pandas 3, the names could be changed through a view.
+        header = frame.columns.view() if self._from_blocks else frame.columns.copy(deep=True)
         if len(names) > len(positions):
             header = self._header(names, header.name)
         made = self._assemble(arrays, frame.index, header)
@@ -228,7 +229,7 @@ class Pandas(Library):
 
     def from_matrix(self, matrix: np.ndarray, names: list[Any], like: NativeFrame) -> NativeFrame:
         """Only pandas can name a column by a number or a boolean; the others get its text."""
-        return self.module.DataFrame(matrix, like.index, self._header(names), copy=False)
+        return self.module.DataFrame(matrix, like.index.view(), self._header(names), copy=False)
 
     def _held(self, frame: NativeFrame, position: int) -> Any:
         """A column's own NumPy or extension array, which must not be changed."""

@@ -32,7 +32,8 @@ class Link:
             formula = f"= {_scaled(self.parts[0], self.factors[0])} / {self.parts[1]}"
         else:
             formula = "= " + " + ".join(map(_scaled, self.parts, self.factors))
-        return f"{self.column} {formula} ({self.exceptions:,} exceptions in {self.rows:,} rows)"
+        exceptions = f"{self.exceptions:,} exception{'' if self.exceptions == 1 else 's'}"
+        return f"{self.column} {formula} ({exceptions} in {self.rows:,} rows)"
 
 
 def _scaled(name: str, factor: float) -> str:
