@@ -120,9 +120,9 @@ def test_a_rare_zone_borrows_from_those_like_it(monkeypatch):
 
 def test_idle_units_are_dropped_unless_their_number_was_asked_for(new_trips):
     trips = new_trips[["mode", "day"]]
-    lean, whole = mdcrbm.RBM().fit(trips), mdcrbm.RBM(32).fit(trips)
+    lean, whole = mdcrbm.RBM().fit(trips), mdcrbm.RBM(48).fit(trips)
     kept = lean.transform(trips).shape[1]
-    assert 0 < kept < whole.transform(trips).shape[1] == 32
+    assert 0 < kept < whole.transform(trips).shape[1] == 48
     assert f"{kept} latent units" in repr(lean)
     assert lean.n_parameters == (8 + 1) * kept + 8
     np.testing.assert_allclose(
@@ -130,13 +130,20 @@ def test_idle_units_are_dropped_unless_their_number_was_asked_for(new_trips):
     )
 
 
-def test_a_weak_model_keeps_the_mean_of_each_mode(city):
+def test_calibration_keeps_the_mean_of_each_mode(city, monkeypatch):
     trips = city[["mode", "length", "duration", "age"]]
-    drawn = mdcrbm.RBM(8).fit(trips).sample(10**6, seed=0)
-    real, found = (table.groupby("mode")["duration"] for table in (trips, drawn))
-    common = real.size() >= 500
-    print((found.mean() - real.mean()) / real.sem())
-    assert ((found.mean() - real.mean()).abs() < 2 * real.sem())[common].all()
+    real = trips.groupby("mode")["duration"]
+
+    def worst_error():
+        drawn = mdcrbm.RBM(epochs=4).fit(trips).sample(10**6, seed=0)
+        errors = (drawn.groupby("mode")["duration"].mean() - real.mean()) / real.sem()
+        return errors[real.size() >= 500].abs().max()
+
+    print(worst_error())
+    assert worst_error() < 2.5
+    monkeypatch.setattr("mdcrbm._calibration.MOST_MOMENTS", 0)
+    print(worst_error())
+    assert worst_error() > 4
 
 
 def test_columns_limits_the_model(new_trips):

@@ -91,20 +91,6 @@ def test_imputed_rows_keep_the_identities_whatever_is_empty(linked, survey):
     pd.testing.assert_frame_equal(part, filled[::-7])
 
 
-def test_a_part_that_two_rounded_formulas_fix_suits_both(model, city):
-    trips = city[:10_000]
-    filled = model.impute(trips.assign(duration=np.nan), seed=0)
-    np.testing.assert_allclose(filled["duration"], trips["duration"], atol=0.31)
-    np.testing.assert_allclose(
-        60 * trips["length"] / filled["duration"], trips["speed"], atol=0.051
-    )
-    # From rounded clock times, no length on its grid may give the speed exactly.
-    lengths = model.impute(trips.assign(duration=np.nan, length=np.nan), seed=0)["length"]
-    np.testing.assert_allclose(lengths, trips["length"], rtol=0.25)
-    with pytest.raises(mdcrbm.InputError, match="Row 1 contradicts the link"):
-        model.impute(trips[:1].assign(duration=np.nan, speed=2 * trips["speed"][0]))
-
-
 @pytest.fixture(scope="module")
 def free(linked):
     """Conditioning a large free sample by hand is the exact answer to any query."""

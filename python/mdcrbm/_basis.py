@@ -15,8 +15,8 @@ MOST_INTERVALS = 48
 COARSE_INTERVALS = 3
 # A state that the splines already cover needs more evidence to depart from them.
 DEPARTURE_PENALTY = 2
-PRIOR_ROWS = 100
-CAP = 1
+ADDED_ROWS = 200
+MOST_ADDED = 0.5  # to a variance
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,10 +114,10 @@ class Basis:
         terms = coefficients[self.coefficient] * self.factor[:, None]
         return np.add.reduceat(terms, self._first_terms()[:-1])
 
-    def penalty(self, state_shares: Floats, noise: float) -> Floats:
-        """In proportion to the noise in each feature's gradient, given that of a mean over rows.
+    def penalty(self, state_shares: Floats, rows: int) -> Floats:
+        """In proportion to each feature's spread, as is the noise in its gradient.
 
-        A feature that few rows have counts as commoner, or its weights would learn them by heart.
+        A feature that few of the `rows` have counts as commoner, or it would learn them by heart.
         """
         mean, square = (
             np.bincount(
@@ -125,8 +125,8 @@ class Basis:
             )
             for power in (1, 2)
         )
-        spread: Floats = np.sqrt(np.maximum(square - mean**2, 0) + min(PRIOR_ROWS * noise**2, CAP))
-        return self.strictness * spread * noise
+        added = min(ADDED_ROWS / rows, MOST_ADDED)
+        return self.strictness * np.sqrt(np.maximum(square - mean**2, 0) + added)
 
 
 def _splines(rank: NDArray[np.int64], intervals: int, cyclic: bool) -> Floats:

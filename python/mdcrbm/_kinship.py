@@ -22,7 +22,7 @@ FEWEST_LABELS = 24
 MOST_ROWS = 200_000
 BANDS = 8  # of a number
 DIMENSIONS = 24
-LEVELS = ((5, 512), (20, 128))  # labels per cluster, and the most clusters
+LEVELS = ((4, 512), (16, 128))  # labels per cluster, and the most clusters
 NEAREST = 3
 ROUNDS = 6
 
@@ -45,9 +45,7 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
     rows = training[:: -(-len(training) // MOST_ROWS)]
-    marks = [
-        _marks(v, states[rows]) for v, states in zip(data.variables, data.states, strict=True)
-    ]
+    marks = [_marks(v, states[rows]) for v, states in zip(data.variables, data.states, strict=True)]
 
     def company(column: int) -> Any:
         others = sparse.hstack(marks[:column] + marks[column + 1 :], format="csr")

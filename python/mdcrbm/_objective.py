@@ -39,7 +39,11 @@ class Parameters(NamedTuple):
 
 
 def trainer_arguments(
-    data: Dataset, training: Indices, recipe: Recipe, column_weights: Floats, rng: np.random.Generator
+    data: Dataset,
+    training: Indices,
+    recipe: Recipe,
+    column_weights: Floats,
+    rng: np.random.Generator,
 ) -> tuple[dict[str, Any], int]:
     """Those that hold for any rows. Also returns the number of parameters."""
     clustered = {} if recipe.classic else _kinship.bases(data, training, rng)
@@ -57,7 +61,9 @@ def trainer_arguments(
     else:
         penalty = recipe.penalty * np.concatenate(
             [
-                each.penalty(means[i], _sampling_noise(data, i)) * _relief(data, each)
+                each.penalty(means[i], data.census.rows)
+                * _sampling_noise(data, i)
+                * _relief(data, each)
                 for i, each in enumerate(bases)
             ]
         )

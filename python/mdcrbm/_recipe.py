@@ -100,7 +100,7 @@ def plan(settings: Settings, rows: int, columns: int) -> Recipe:
     # The more columns, the better they single out a row, and the sooner a fit learns it by heart.
     penalty = 0.2 * math.sqrt(max(columns / WIDE, 1))
     return Recipe(
-        hidden=settings.hidden or 16 * _clip(math.sqrt(rows * columns) / 48, 2, 8),
+        hidden=settings.hidden or 16 * _clip(math.sqrt(rows * columns) / 48, 3, 8),
         epochs=settings.epochs or _clip(rows_to_visit(rows) / max(rows, batch_size), 2, 200),
         batch_size=batch_size,
         learning_rate=settings.learning_rate or 0.05 * math.sqrt(_clip(batch_size, 64, 1024) / 256),

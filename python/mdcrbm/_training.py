@@ -30,7 +30,7 @@ LEAST_SHARED_WORK = 3e6
 WARM_UP = 0.03
 COOL_DOWN = 0.7  # the share of all steps over which the rate falls to zero
 # A unit whose weights all reach zero never recovers, so the penalty waits for them to find work.
-PENALTY_RAMP = 0.1
+PENALTY_RAMP = 0.15
 FINISH = 0.25  # the closing steps on all rows, as a share of the steps before them
 PATIENCE = 0.3  # epochs without a better validation loss, as a share of those planned
 LEAST_PATIENCE = 4
@@ -192,7 +192,9 @@ class Training:
     def _covers(self) -> list[Floats]:
         """Of the training rows, and of the held-out ones."""
         data, parts = self.data, (self.training, self.held)
-        return [coverage(data.variables, data.states[:, rows], data.weights[rows]) for rows in parts]
+        return [
+            coverage(data.variables, data.states[:, rows], data.weights[rows]) for rows in parts
+        ]
 
     def _epoch(self, schedule: Schedule) -> Floats:
         scores = self._train(self.rng.permutation(self.training), schedule)
