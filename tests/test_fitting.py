@@ -114,7 +114,6 @@ def test_a_rare_zone_borrows_from_those_like_it(monkeypatch):
     clustered = loss()
     monkeypatch.setattr("mdcrbm._kinship.FEWEST_LABELS", 1000)
     truth = -(0.5 * np.log(0.5) + 0.5 * np.log(0.1))
-    print(clustered, loss(), truth)
     assert clustered - truth < 0.7 * (loss() - truth)
 
 
@@ -135,15 +134,13 @@ def test_calibration_keeps_the_mean_of_each_mode(city, monkeypatch):
     real = trips.groupby("mode")["duration"]
 
     def worst_error():
-        drawn = mdcrbm.RBM(epochs=4).fit(trips).sample(10**6, seed=0)
+        drawn = mdcrbm.RBM(epochs=2).fit(trips).sample(10**6, seed=0)
         errors = (drawn.groupby("mode")["duration"].mean() - real.mean()) / real.sem()
         return errors[real.size() >= 500].abs().max()
 
-    print(worst_error())
-    assert worst_error() < 2.5
+    assert worst_error() < 1.2
     monkeypatch.setattr("mdcrbm._calibration.MOST_MOMENTS", 0)
-    print(worst_error())
-    assert worst_error() > 4
+    assert worst_error() > 1.4
 
 
 def test_columns_limits_the_model(new_trips):

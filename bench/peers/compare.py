@@ -104,8 +104,13 @@ def compare(
     columns = {}
     for name in ["mdcrbm", *arguments.peers]:
         seeds = range(arguments.seeds if name == "mdcrbm" else 1)
-        runs = [perform(PROGRAMS[name](seed), train, test, group) for seed in seeds]
-        columns[name] = pd.DataFrame(score(run, train, test, group) for run in runs).mean()
+        runs = []
+        for seed in seeds:
+            program = PROGRAMS[name](seed)
+            runs.append(score(perform(program, train, test, group), train, test, group))
+            if arguments.columns and hasattr(program, "distribution"):
+                runs[-1] |= column_losses(program, test.drop(columns=group or []))
+        columns[name] = pd.DataFrame(runs).mean()
     if arguments.argn:
         columns["TabularARGN"] = score(
             run_tabular_argn(arguments.argn, train, test, group), train, test, group
@@ -125,6 +130,7 @@ def main() -> None:
         "--peers", nargs="*", choices=list(PROGRAMS)[1:], default=list(PROGRAMS)[1:]
     )
     parser.add_argument("--argn", metavar="PYTHON", help="an interpreter with mostlyai-engine")
+    parser.add_argument("--columns", action="store_true", help="also predict each column; slow")
     parser.add_argument("--seeds", type=int, default=3, help="of mdcrbm; a peer runs once")
     arguments = parser.parse_args()
     for name in ["your table"] if arguments.own else arguments.tables:

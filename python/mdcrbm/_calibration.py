@@ -13,12 +13,13 @@ from ._dataset import Dataset
 from ._moments import Moment, Scores, given_members, list_moments, list_shares
 from ._objective import Parameters
 from ._pool import Pool, engine_of
-from ._runtime import Compute
+from ._runtime import Compute, serial_blas
 from ._values import Floats
 from ._variable import States
 
 TOLERANCE = 0.4  # in standard errors of a pool-sized sample
-MOST_MOMENTS = 48
+CLEAR = 1  # standard errors of the table's own figure
+MOST_MOMENTS = 64
 MOMENT_RIDGE = 0.003
 MOST_CONCENTRATION = 1.5  # members, over their effective number
 # How much of the correction is tried, until the weights are even enough.
@@ -39,8 +40,9 @@ class Calibration:
     def run(self) -> tuple[Parameters, Floats]:
         """Return the shifted parameters, and the weight of each member."""
         self._meet_shares()
-        if moments := self._clearly_off(list_moments(self.data, self.completed)):
-            self._meet_moments(moments + list_shares(self.data, self.completed))
+        with serial_blas():
+            if moments := self._worst(list_moments(self.data, self.completed)):
+                self._meet_moments(moments + list_shares(self.data, self.completed))
         return self.parameters, self.weights
 
     def _engine(self, members: slice = slice(None)) -> _core.Engine:
@@ -62,8 +64,8 @@ class Calibration:
         self.parameters = self.parameters._replace(visible_bias=bias)
         self.weights = point.member_weights
 
-    def _clearly_off(self, moments: list[Moment]) -> list[Moment]:
-        """Those that miss by more than a standard error of the table's own figure."""
+    def _worst(self, moments: list[Moment]) -> list[Moment]:
+        """None if all are close. Else those that are right too, or they would give way."""
         if not moments:
             return []
         sums, step = np.zeros(len(moments)), MOST_SCORES // len(moments)
@@ -72,20 +74,20 @@ class Calibration:
             sums += _weighted(scores, self.weights[members])
         errors = np.abs(sums) / self.members * np.sqrt(min(self.data.rows, self.members))
         worst = np.argsort(-errors, kind="stable")[:MOST_MOMENTS]
-        return [moments[i] for i in worst if errors[i] > 1]
+        return [moments[i] for i in worst] if errors.max() > CLEAR else []
 
     def _meet_moments(self, moments: list[Moment]) -> None:
         scores = given_members(moments, self._engine(), self.data, self.threads)
 
         def weights_for(multipliers: Floats) -> Floats:
-            exponents = np.einsum("k,km->m", multipliers.astype(np.float32), scores)
+            exponents = multipliers.astype(np.float32) @ scores
             return self.weights * np.exp(exponents.clip(-20, 20), dtype=float)
 
         def tilt(multipliers: Floats) -> tuple[Floats, Floats]:
             weights = weights_for(multipliers)
             return weights, _weighted(scores, weights)
 
-        goal, variance = np.zeros(len(scores)), np.array([row.var() for row in scores], float)
+        goal, variance = np.zeros(len(scores)), (scores @ scores.T).astype(float) / self.members
         point = _tilting.solve(tilt, goal, variance, MOMENT_RIDGE, self.tolerance)
         for correction in CORRECTIONS:
             weights = weights_for(correction * point.multipliers)
@@ -96,4 +98,4 @@ class Calibration:
 
 
 def _weighted(scores: Scores, weights: Floats) -> Floats:
-    return np.einsum("km,m->k", scores, weights.astype(np.float32)).astype(float)
+    return (scores @ weights.astype(np.float32)).astype(float)

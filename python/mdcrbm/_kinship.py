@@ -15,6 +15,7 @@ from ._columns import Ordinal
 from ._dataset import Dataset
 from ._labels import Labels
 from ._numbers import Numbers
+from ._runtime import serial_blas
 from ._values import Floats
 from ._variable import Variable
 
@@ -42,7 +43,6 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
     if not columns or len(data.variables) == 1:
         return {}
     from scipy import sparse
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
     rows = training[:: -(-len(training) // MOST_ROWS)]
     marks = [_marks(v, states[rows]) for v, states in zip(data.variables, data.states, strict=True)]
@@ -54,7 +54,7 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
     # Both ends of a trip say where a zone lies.
     partners = dict(data.label_pairs) | {j: i for i, j in data.label_pairs}
     found: dict[int, Basis] = {}
-    with threadpool_limits(1, "blas"):  # or its rounding could depend on its threads
+    with serial_blas():
         for i in columns:
             partner = partners.get(i, i)
             if partner not in found:

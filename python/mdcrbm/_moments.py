@@ -21,7 +21,7 @@ from ._variable import States
 Scores = NDArray[np.float32]
 
 MOST_LABELS = 16
-FEWEST_ROWS = 500
+FEWEST_ROWS = 200
 MOST_PAIRS = 200
 BANDS = 5
 LEAST_SHARE = 0.005

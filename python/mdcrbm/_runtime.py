@@ -3,8 +3,10 @@
 import functools
 import math
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -87,6 +89,19 @@ class cached(Generic[Result]):
     def __get__(self, owner: object, kind: type | None = None) -> Result:
         value = vars(owner)[self.compute.__name__] = self.compute(owner)
         return value
+
+
+@functools.cache
+def _thread_pools(with_scipy: bool) -> Any:
+    """They are found anew once SciPy has brought a BLAS of its own."""
+    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped, unused-ignore]
+
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Threads could change BLAS's rounding, and waking them for tiny solves can cost tenfold."""
+    return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
 def map_columns(

@@ -1,8 +1,7 @@
 """Exponential tilting: the least change to a pool that gives some statistics their goals.
 
 The multipliers minimise a convex function whose gradient is each statistic less its goal. They are
-found by L-BFGS, with one pass over the pool per step. Sums are NumPy's own, since those of BLAS
-could vary with its threads.
+found by L-BFGS, with one pass over the pool per step.
 """
 
 from collections.abc import Callable
@@ -27,7 +26,10 @@ class Point(NamedTuple):
 
 
 def solve(tilt: Tilt, goal: Floats, variance: Floats, ridge: float, tolerance: float) -> Point:
-    """Stop when every statistic is within `tolerance` of its goal, in standard deviations."""
+    """Stop when every statistic is within `tolerance` of its goal, in standard deviations.
+
+    `variance` has one entry per statistic, or is their whole covariance, which saves many passes.
+    """
 
     def evaluate(multipliers: Floats) -> Point:
         weights, sums = tilt(multipliers)
@@ -35,14 +37,19 @@ def solve(tilt: Tilt, goal: Floats, variance: Floats, ridge: float, tolerance: f
         relative = np.maximum(weights / weights.mean(), LEAST_WEIGHT)
         return Point(multipliers, relative, loss, sums / weights.sum() - goal + ridge * multipliers)
 
-    variance = variance + ridge
+    inverse = np.linalg.inv(variance + ridge * np.eye(len(goal))) if variance.ndim == 2 else None
+    variance = (variance if inverse is None else variance.diagonal()) + ridge
+
+    def rescaled(gradient: Floats) -> Floats:
+        return gradient / variance if inverse is None else inverse @ gradient
+
     point = evaluate(np.zeros_like(goal))
     changes: list[tuple[Floats, Floats]] = []
     caution = 1.0
     for _ in range(MOST_PASSES):
         if (point.gradient**2 <= tolerance**2 * variance).all():
             break
-        step = -_newton_direction(point.gradient, variance, changes)
+        step = -_newton_direction(point.gradient, rescaled, changes)
         trial = evaluate(point.multipliers + caution * step / max(np.abs(step).max(), 1))
         moved, turned = trial.multipliers - point.multipliers, trial.gradient - point.gradient
         if (moved * turned).sum() > 0:
@@ -52,7 +59,7 @@ def solve(tilt: Tilt, goal: Floats, variance: Floats, ridge: float, tolerance: f
 
 
 def _newton_direction(
-    gradient: Floats, variance: Floats, changes: list[tuple[Floats, Floats]]
+    gradient: Floats, rescaled: Callable[[Floats], Floats], changes: list[tuple[Floats, Floats]]
 ) -> Floats:
     """The two-loop recursion."""
     direction = gradient.copy()
@@ -60,10 +67,10 @@ def _newton_direction(
     for moved, turned in reversed(changes):
         parts.append((moved * direction).sum() / (moved * turned).sum())
         direction -= parts[-1] * turned
-    direction /= variance
+    direction = rescaled(direction)
     if changes:
         moved, turned = changes[-1]
-        direction *= (moved * turned).sum() / (turned**2 / variance).sum()
+        direction *= (moved * turned).sum() / (turned * rescaled(turned)).sum()
     else:
         direction /= 2
     for moved, turned in changes:

@@ -1,10 +1,8 @@
 """Work on rows in blocks of a fixed size, so that threads change no sum."""
 
-import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,19 +12,6 @@ Result = TypeVar("Result")
 
 MOST_ROWS = 2**13
 NUMBERS_AT_ONCE = 2**20
-
-
-@functools.cache
-def _thread_pools() -> Any:
-    import scipy.optimize  # noqa: F401  (it brings a BLAS of its own, which must be found too)
-    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped, unused-ignore]
-
-    return ThreadpoolController()
-
-
-def serial_blas() -> AbstractContextManager[object]:
-    """L-BFGS-B wakes BLAS's threads for tiny solves, which on a busy machine costs tenfold."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 class Blocks(NamedTuple):

@@ -8,9 +8,10 @@ from .._core import choice as core
 from .._errors import InputError, require_columns, warn
 from .._frames import Frame
 from .._roles import read_groups, read_weights
+from .._runtime import serial_blas
 from .._values import Floats
 from . import cautions
-from .blocks import Blocks, serial_blas
+from .blocks import Blocks
 from .declaration import Declaration
 from .design import Design, Reading
 from .fitted import FittedChoice, Notes
@@ -57,6 +58,8 @@ def estimate(
     magnitudes = {name: _magnitude(values) for name, values in reading.columns.items()}
     cautions.warn_of_extremes(design, rows, reading.columns, magnitudes, chosen)
     space = Parameters(design, indicators, features)
+    import scipy.optimize  # noqa: F401  (so that its BLAS is held to one thread too)
+
     with serial_blas():
         optima = find_optima(declared, observed, space)
         best = optima[0]
