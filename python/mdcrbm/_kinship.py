@@ -4,6 +4,7 @@ Zones have no order for splines to follow. Those that occur with the same other 
 neighbours do, are clustered, and a rare zone then borrows from its clusters.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,12 @@ FEWEST_LABELS = 24
 MOST_ROWS = 200_000
 BANDS = 8  # of a number
 DIMENSIONS = 24
-LEVELS = ((4, 512), (16, 128))  # labels per cluster, and the most clusters
+ADDED_SIZE = 0.2
+POWERS = 12
+LEVELS = ((3, 768), (12, 192), (48, 48))  # labels per cluster, and the most clusters
 NEAREST = 3
 ROUNDS = 6
+LOTS = 16  # into which zones are dealt at random
 
 
 def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[int, Basis]:
@@ -57,11 +61,19 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
     with serial_blas():
         for i in columns:
             partner = partners.get(i, i)
-            if partner not in found:
-                counts = sparse.hstack([company(j) for j in sorted({i, partner})], format="csr")
-                found[i] = _clustered(_directions(counts, rng), data.shares[i], rng)
-            else:
+            if partner in found:
                 found[i] = found[partner]
+                continue
+            counts = sparse.hstack([company(j) for j in sorted({i, partner})], format="csr")
+            labels = counts.shape[0]
+            parts = [
+                Basis.separate(labels),
+                *_clusters(_directions(counts, rng), data.shares[i], rng),
+            ]
+            if partner != i and labels >= 4 * LOTS:
+                # To keep a trip in its zone, a few units need only keep it in its cluster and lot.
+                parts.append(Basis.shared(rng.permutation(labels)[:, None] % LOTS == range(LOTS)))
+            found[i] = Basis.summed(parts)
     return found
 
 
@@ -78,22 +90,29 @@ def _marks(variable: Variable, states: np.ndarray) -> Any:
 
 
 def _directions(counts: Any, rng: np.random.Generator) -> Floats:
-    """Each label's place among the leading singular vectors. The first tells only its size."""
-    space = rng.normal(size=(counts.shape[1], DIMENSIONS))
-    for _ in range(3):
-        space = np.linalg.qr(counts.T @ (counts @ space))[0]
-    vectors, values, _ = np.linalg.svd(counts @ space, full_matrices=False)
-    return _normalised((vectors * values)[:, 1:])
+    """Each label's place in a correspondence analysis. The first axis tells only its size."""
+    from scipy import sparse
+
+    # The added size keeps the rarest labels from getting axes of their own.
+    rows, columns = (
+        sparse.diags_array((sizes + ADDED_SIZE * np.median(sizes) + 1e-9) ** -0.5)
+        for sizes in (counts.sum(axis=1), counts.sum(axis=0))
+    )
+    counts = rows @ counts @ columns
+    space = rng.normal(size=(counts.shape[0], DIMENSIONS))
+    for _ in range(POWERS):
+        space = np.linalg.qr(counts @ (counts.T @ space))[0]
+    _, values, turn = np.linalg.svd(counts.T @ space, full_matrices=False)
+    return _normalised((space @ turn.T * values**2)[:, 1:])
 
 
 def _normalised(rows: Floats) -> Floats:
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12)
 
 
-def _clustered(directions: Floats, shares: Floats, rng: np.random.Generator) -> Basis:
+def _clusters(directions: Floats, shares: Floats, rng: np.random.Generator) -> Iterator[Basis]:
     """Coarse and fine k-means, with each label spread over its nearest clusters."""
     labels, weights = len(directions), np.sqrt(shares) / np.sqrt(shares).sum()
-    parts = [Basis.separate(labels)]
     for size, most in LEVELS:
         count = min(labels // size, most)
         if count <= NEAREST:
@@ -108,5 +127,4 @@ def _clustered(directions: Floats, shares: Floats, rng: np.random.Generator) -> 
         factors = (np.take_along_axis(distances, nearest, axis=1) + 1e-3) ** -2
         factors /= factors.sum(axis=1, keepdims=True)
         state = np.arange(labels).repeat(NEAREST)
-        parts.append(Basis(labels, state, nearest.ravel(), factors.ravel(), np.ones(count)))
-    return Basis.summed(parts)
+        yield Basis(labels, state, nearest.ravel(), factors.ravel(), np.ones(count))
