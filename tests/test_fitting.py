@@ -108,7 +108,7 @@ def test_a_rare_zone_borrows_from_those_like_it(monkeypatch):
     test = test[test["zone"].isin(train["zone"])]
 
     def loss():
-        model = mdcrbm.RBM(links=False).fit(train)
+        model = mdcrbm.RBM().fit(train)
         return np.mean([log_loss(model, test, name) for name in "abcd"])
 
     clustered = loss()
@@ -120,13 +120,12 @@ def test_a_rare_zone_borrows_from_those_like_it(monkeypatch):
 def test_sparse_zones_keep_their_neighbours_and_their_own_trips():
     rng, zones, rows = np.random.default_rng(0), 600, 5000
     origin = rng.integers(0, zones, rows)
-    step = rng.integers(-30, 31, rows) * (rng.random(rows) > 0.25)
+    step = rng.integers(-10, 11, rows) * (rng.random(rows) > 0.25)
     table = pd.DataFrame({"origin": origin, "destination": (origin + step) % zones}).astype(str)
     drawn = mdcrbm.RBM().fit(table.assign(blocks=abs(step))).sample(50_000, seed=0)
     apart = (drawn["origin"].astype(int) - drawn["destination"].astype(int)) % zones
     assert_share(step == 0, (apart == 0).mean())
-    print((np.minimum(apart, zones - apart) <= 45).mean())
-    assert (np.minimum(apart, zones - apart) <= 45).mean() > 0.9  # of 15% by chance
+    assert (np.minimum(apart, zones - apart) <= 15).mean() > 0.9  # 5% by chance
 
 
 def test_idle_units_are_dropped_unless_their_number_was_asked_for(new_trips):

@@ -4,6 +4,7 @@ Zones have no order for splines to follow. Those that occur with the same other 
 neighbours do, are clustered, and a rare zone then borrows from its clusters.
 """
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,6 +30,7 @@ POWERS = 12
 LEVELS = ((3, 768), (12, 192), (48, 48))  # labels per cluster, and the most clusters
 NEAREST = 3
 ROUNDS = 6
+STRICTNESS = 0.75  # of the penalty; more would blur which zones trade trips
 LOTS = 16  # into which zones are dealt at random
 
 
@@ -73,7 +75,8 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
             if partner != i and labels >= 4 * LOTS:
                 # To keep a trip in its zone, a few units need only keep it in its cluster and lot.
                 parts.append(Basis.shared(rng.permutation(labels)[:, None] % LOTS == range(LOTS)))
-            found[i] = Basis.summed(parts)
+            whole = Basis.summed(parts)
+            found[i] = dataclasses.replace(whole, strictness=STRICTNESS * whole.strictness)
     return found
 
 
