@@ -24,7 +24,7 @@ namespace {
 
 constexpr int kRows = 4096;
 constexpr int kBatch = 256;
-constexpr int kPool = 8192;
+constexpr int kPool = 65536;
 constexpr float kShareOn = 0.125F;
 constexpr Execution kOneThread{1};
 constexpr Randomness kSeed{1, nullptr, 0};
@@ -120,7 +120,7 @@ std::vector<Kernel> kernels(Subject& s) {
        }},
       {"collapsed_sweep", up + conditionals, sweep(Sweep::kCollapsed)},
       {"block_sweep", up + down, sweep(Sweep::kBlock)},
-      {"sample", up + 2 * down, [&s] { s.engine->sample(kRows, kSeed, kOneThread, s.out.data()); }},
+      {"sample", down, [&s] { s.engine->sample(kRows, kSeed, kOneThread, s.out.data()); }},
       {"pseudo_likelihood_step", conditionals + 25 * up, epoch(s, Method::kPseudoLikelihood)},
       {"contrastive_step", 2 * hidden * states + 4 * up, epoch(s, Method::kContrastive)},
   };

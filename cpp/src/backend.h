@@ -52,7 +52,7 @@ struct Parameters {
   const float* hidden_bias;
 };
 
-/// Latent states that stand for the model's distribution over them, in random order.
+/// Latent states that stand for the model's distribution over them, as does any first part.
 struct Pool {
   std::int64_t size;
   const std::uint8_t* bits;  ///< size x `bytes_for(hidden)`, lowest bit first

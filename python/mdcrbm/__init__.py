@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ._rbm import RBM
     from ._reading import File
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "RBM",

@@ -1,9 +1,9 @@
 """Reweights the pool until its samples have the training table's shares and means.
 
 One-way shares are met by a shift of the visible biases, which reweights the members exactly. Some
-two-way moments are then met by weighting each member by what it expects of them. That
-leaves the energy alone: a shift solved together with those weights can grow large by cancelling
-them in the pool, and it then distorts every conditional.
+two-way moments are then met by weighting each member by what it expects of them. That leaves the
+energy alone: a shift solved together with those weights can grow large by cancelling them in the
+pool, and it then distorts every conditional.
 """
 
 import numpy as np
@@ -65,7 +65,7 @@ class Calibration:
         self.weights = point.member_weights
 
     def _worst(self, moments: list[Moment]) -> list[Moment]:
-        """None if all are close. Else those that are right too, or they would give way."""
+        """Empty if all are close. Otherwise close ones are listed too, or they would give way."""
         if not moments:
             return []
         sums, step = np.zeros(len(moments)), MOST_SCORES // len(moments)

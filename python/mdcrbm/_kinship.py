@@ -22,7 +22,7 @@ from ._values import Floats
 from ._variable import Variable
 
 FEWEST_LABELS = 24
-MOST_ROWS = 200_000
+MOST_CELLS = 2_500_000
 BANDS = 8  # of a number
 DIMENSIONS = 24
 ADDED_SIZE = 0.2
@@ -50,7 +50,7 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
         return {}
     from scipy import sparse
 
-    rows = training[:: -(-len(training) // MOST_ROWS)]
+    rows = training[:: -(-len(training) * len(data.variables) // MOST_CELLS)]
     marks = [_marks(v, states[rows]) for v, states in zip(data.variables, data.states, strict=True)]
 
     def company(column: int) -> Any:
