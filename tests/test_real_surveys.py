@@ -67,7 +67,9 @@ def test_a_wide_survey_does_not_leak(data_folder, tmp_path):
     real = pd.read_csv(data_folder / "surveys" / "nhts_2022.csv.gz", dtype=str)
     seen = pd.factorize(real["houseid"])[0] % 2 == 0
     real[seen].to_csv(tmp_path / "half.csv", index=False)
-    drawn = mdcrbm.RBM().fit(tmp_path / "half.csv").sample(12_000, seed=0)
+    model = mdcrbm.RBM().fit(tmp_path / "half.csv")
+    assert (model._fitted.model.pool_weights**2).mean() <= 1.5  # heated chains need a large shift
+    drawn = model.sample(12_000, seed=0)
     assert len(drawn.columns) == 43
     assert_in_range(drawn, real[seen])
 

@@ -21,7 +21,9 @@ TOLERANCE = 0.4  # in standard errors of a pool-sized sample
 CLEAR = 1  # standard errors of the table's own figure
 MOST_MOMENTS = 64
 MOMENT_RIDGE = 0.003
-MOST_CONCENTRATION = 1.5  # members, over their effective number
+# Members, over their effective number.
+RENEWED_ABOVE, MOST_CONCENTRATION = 1.2, 1.5
+RENEWAL_SWEEPS = 2
 # How much of the correction is tried, until the weights are even enough.
 CORRECTIONS = (1, 0.7, 0.4, 0.2)
 MOST_SCORES = 2**21  # held at once while the moments are searched
@@ -37,13 +39,16 @@ class Calibration:
         self.weights = np.ones(self.members)
         self.tolerance = TOLERANCE / np.sqrt(self.members)
 
-    def run(self) -> tuple[Parameters, Floats]:
-        """Return the shifted parameters, and the weight of each member."""
+    def run(self, seed: int) -> tuple[Parameters, Pool, Floats]:
+        """Return the shifted parameters, and the pool with the weight of each member."""
         self._meet_shares()
+        if (self.weights**2).mean() > RENEWED_ABOVE:
+            self._renew(seed)
+            self._meet_shares()
         with serial_blas():
             if moments := self._worst(list_moments(self.data, self.completed)):
                 self._meet_moments(moments + list_shares(self.data, self.completed))
-        return self.parameters, self.weights
+        return self.parameters, self.pool, self.weights
 
     def _engine(self, members: slice = slice(None)) -> _core.Engine:
         bits, weights = self.pool.bits[members], self.weights[members]
@@ -63,6 +68,13 @@ class Calibration:
         bias = self.parameters.visible_bias + point.multipliers.astype(np.float32)
         self.parameters = self.parameters._replace(visible_bias=bias)
         self.weights = point.member_weights
+
+    def _renew(self, seed: int) -> None:
+        """Replace uneven members by new ones of equal weight, from the shifted model."""
+        engine, collapsed = self._engine(), _core.Sweep.COLLAPSED
+        starts = engine.sample(self.members, seed, self.threads)
+        bits = engine.draw_latents(starts, collapsed, RENEWAL_SWEEPS, seed, 1, self.threads)
+        self.pool, self.weights = self.pool._replace(bits=bits), np.ones(self.members)
 
     def _worst(self, moments: list[Moment]) -> list[Moment]:
         """Empty if all are close. Otherwise close ones are listed too, or they would give way."""

@@ -80,7 +80,7 @@ def fit(
         member_weights = np.ones(len(pool.bits))
         if data.finite and not recipe.classic:
             calibration = Calibration(data, trained.completed, parameters, pool, compute)
-            parameters, member_weights = calibration.run()
+            parameters, pool, member_weights = calibration.run(int(rng.integers(2**63)))
         bar.set_description("fitted")
 
     counts = data.census.counts
