@@ -23,7 +23,7 @@ ENUMERATED_ONCE = 20
 ENUMERATED_BY_ROW = 11
 RUNS = 32  # of 16 chains each, for the partition function
 RUN_STEPS = 4000
-ROW_STEPS = 200
+ROW_STEPS = 1000
 TYPICAL_ROWS = 20_000
 
 
