@@ -8,8 +8,8 @@ import pandas as pd
 import mdcrbm
 import tables
 from mdcrbm import _core
-from mdcrbm._evidence import encode
-from mdcrbm._frames import Frame
+from mdcrbm._frames.frame import Frame
+from mdcrbm._queries.given import encode
 
 BURN_IN = 200
 

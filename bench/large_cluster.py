@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 
 import mdcrbm
 from large_inputs import city_file, workplace
-from mdcrbm._large import rounds
+from mdcrbm._fit import rounds
 
 
 def start(workers: int) -> LocalCluster:

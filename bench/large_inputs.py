@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mdcrbm._files import write_tables
+from mdcrbm._io.writing import write_tables
 from mdcrbm.datasets import MODES, simulated_city
 
 CHUNK_ROWS = 500_000

@@ -10,10 +10,10 @@ import duckdb
 import pyarrow.csv
 
 import mdcrbm
-from mdcrbm._large.opening import open_table
-from mdcrbm._large.workers import Workers
-from mdcrbm._preparing import Preparation
-from mdcrbm._schema import read_declarations
+from mdcrbm._columns.schema import read_declarations
+from mdcrbm._fit.passes import Preparation
+from mdcrbm._io.opening import open_table
+from mdcrbm._io.workers import Workers
 
 
 def encode(path: Path) -> None:

@@ -18,7 +18,7 @@ import polars as pl
 import pyarrow as pa
 
 import mdcrbm
-from mdcrbm._files import write_table
+from mdcrbm._io.writing import write_table
 from mdcrbm.datasets import simulated_city
 
 Call = Callable[[], object]

@@ -22,25 +22,20 @@ else()
 endif()
 
 # Everything that does not depend on the instruction set.
-add_library(mdcrbm_host OBJECT
-  src/dispatch.cpp src/label_codec.cpp src/loading.cpp src/logic.cpp src/model.cpp
-  src/model_file.cpp src/number_codec.cpp src/particles.cpp src/predictor.cpp src/safetensors.cpp
-  src/simulator.cpp)
+file(GLOB host_sources CONFIGURE_DEPENDS
+  src/backend/*.cpp src/choice/*.cpp src/file/*.cpp src/model/*.cpp src/queries/*.cpp)
+add_library(mdcrbm_host OBJECT ${host_sources})
 target_include_directories(mdcrbm_host PUBLIC src)
 target_include_directories(mdcrbm_host SYSTEM PRIVATE third_party)
 target_link_libraries(mdcrbm_host PUBLIC ${CMAKE_DL_LIBS})
 # Numbers must decode alike in every build, and whatever flags an embedder has.
 target_compile_options(mdcrbm_host PRIVATE -ffp-contract=off -fno-fast-math)
 
-set(cpu_sources
-  accumulator adam backend block block_engine calibrator chains conditional contrastive downward
-  engine enumeration gibbs masses momentum network optimiser parallel posterior prepared
-  pseudo_likelihood real_units trainer weighing)
-list(TRANSFORM cpu_sources REPLACE ".+" "src/cpu/\\0.cpp")
+file(GLOB cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
 
 add_custom_target(mdcrbm_modules)
 
-# One module per instruction set, from the same source. See src/backend.h for the reason.
+# One module per instruction set, from the same source. See src/backend/backend.h for the reason.
 function(add_cpu_backend name)
   set(target mdcrbm_${name})
   if(NOT MDCRBM_STATIC_ISA)
@@ -48,7 +43,7 @@ function(add_cpu_backend name)
     set_target_properties(${target} PROPERTIES SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${module_folder})
     if(NOT APPLE)
       target_link_options(${target} PRIVATE
-        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/backend.map)
+        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/backend/backend.map)
     endif()
     add_dependencies(mdcrbm_modules ${target})
     install(TARGETS ${target} LIBRARY DESTINATION ${library_destination})
@@ -86,17 +81,15 @@ endif()
 if(MDCRBM_PYTHON)
   set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core NO_EXTRAS
-    bindings/codec.cpp bindings/engine.cpp bindings/labels.cpp bindings/model.cpp
-    bindings/module.cpp bindings/queries.cpp bindings/trainer.cpp)
-  set_target_properties(_core PROPERTIES UNITY_BUILD ON)
+  file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(_core PRIVATE mdcrbm_host)
   add_dependencies(_core mdcrbm_modules)
   install(TARGETS _core LIBRARY DESTINATION mdcrbm)
 endif()
 
 add_subdirectory(cuda)
-add_subdirectory(src/choice)
 add_subdirectory(src/library)
 
 if(MDCRBM_TESTS OR MDCRBM_FUZZER)

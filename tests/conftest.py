@@ -5,7 +5,8 @@ import pytest
 from hypothesis import settings
 
 import mdcrbm
-from mdcrbm import _core, _cuda, _runtime
+from mdcrbm import _core
+from mdcrbm._base import cuda, devices
 from mdcrbm.datasets import simulated_city
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -15,10 +16,10 @@ settings.load_profile("seeded")
 def open_gpu():
     """A missing GPU skips the test, but a faulty one fails it."""
     try:
-        return _cuda.open_gpu(_runtime.cpu_backend)
-    except _cuda.Faulty:
+        return cuda.open_gpu(devices.cpu_backend)
+    except cuda.Faulty:
         raise
-    except _cuda.Unavailable as reason:
+    except cuda.Unavailable as reason:
         pytest.skip(str(reason))
 
 
@@ -33,7 +34,7 @@ def backend(request):
         return open_gpu().backend
     if request.param not in _core.usable_instruction_sets():
         pytest.skip(f"this processor does not run {request.param}")
-    return _runtime.load_backend(request.param)
+    return devices.load_backend(request.param)
 
 
 @pytest.fixture

@@ -4,22 +4,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from mdcrbm import _preparing
-from mdcrbm._large import opening, parts, rounds, text
+from mdcrbm._fit import passes, rounds
+from mdcrbm._io import opening, parts, text_blocks
 
 SMALL = {"hidden": 16, "epochs": 2, "batch_size": 128}
 
 
 def shrink(monkeypatch, batch_cells=20_000):
     monkeypatch.setattr(parts, "BATCH_CELLS", batch_cells)
-    monkeypatch.setattr(_preparing, "STUDIED_ROWS", 2000)
-    monkeypatch.setattr(_preparing, "HELD_ROWS", 4000)
+    monkeypatch.setattr(passes, "STUDIED_ROWS", 2000)
+    monkeypatch.setattr(passes, "HELD_ROWS", 4000)
     monkeypatch.setattr(rounds, "SHARD_ROWS", 1024)
     monkeypatch.setattr(opening, "SMALL_TEXT_BYTES", 0)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 30_000)
-    monkeypatch.setattr(text, "KEPT_BYTES", 250_000)
-    monkeypatch.setattr("mdcrbm._recipe.LEAST_POOL", 2048)
-    monkeypatch.setattr("mdcrbm._pool.PROBES", 256)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 30_000)
+    monkeypatch.setattr(text_blocks, "KEPT_BYTES", 250_000)
+    monkeypatch.setattr("mdcrbm._fit.settings.LEAST_POOL", 2048)
+    monkeypatch.setattr("mdcrbm._fit.pool.PROBES", 256)
 
 
 def parquet(frame, path, rows=1500):

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit, logsumexp, softmax
 
 from mdcrbm import _core
-from mdcrbm._basis import Basis
+from mdcrbm._columns.basis import Basis
 
 UNKNOWN = _core.UNKNOWN
 

@@ -15,8 +15,9 @@ import numpy as np
 import torch
 
 import mdcrbm
-from mdcrbm import _core, _cuda, _runtime
-from mdcrbm._basis import Basis
+from mdcrbm import _core
+from mdcrbm._base import cuda, devices
+from mdcrbm._columns.basis import Basis
 
 RATE = 0.03
 BATCH = 1024
@@ -47,7 +48,7 @@ class Problem:
 
 
 def in_core(problem: Problem, device: str, threads: int) -> Calls:
-    backend, basis = _runtime.backend_for(device), problem.basis
+    backend, basis = devices.backend_for(device), problem.basis
     trainer = _core.Trainer(
         backend,
         problem.columns,
@@ -142,10 +143,8 @@ def main() -> None:
     options = parser.parse_args()
     torch.manual_seed(0)
     torch.set_float32_matmul_precision("high")
-    print(
-        f"{_cuda.open_gpu(_runtime.cpu_backend).name}; {options.threads} CPU threads with ", end=""
-    )
-    print(f"{_runtime.instruction_set}; PyTorch {torch.__version__} on {options.torch_device}")
+    print(f"{cuda.open_gpu(devices.cpu_backend).name}; {options.threads} CPU threads with ", end="")
+    print(f"{devices.instruction_set}; PyTorch {torch.__version__} on {options.torch_device}")
 
     problem = Problem(options.rows, options.hidden)
     contenders = {device: in_core(problem, device, options.threads) for device in ("cuda", "cpu")}

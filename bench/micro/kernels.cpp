@@ -13,10 +13,10 @@
 #include <string>
 #include <vector>
 
-#include "dispatch.h"
-#include "model.h"
+#include "backend/dispatch.h"
+#include "backend/random.h"
+#include "model/model.h"
 #include "peak.h"
-#include "random.h"
 
 using namespace mdcrbm;
 

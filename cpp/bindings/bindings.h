@@ -8,9 +8,9 @@
 #include <optional>
 #include <vector>
 
-#include "backend.h"
-#include "model.h"
-#include "require.h"
+#include "backend/backend.h"
+#include "backend/require.h"
+#include "model/model.h"
 
 namespace mdcrbm::bindings {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "bindings.h"
-#include "choice/file.h"
 #include "choice/likelihood.h"
+#include "file/choice_file.h"
 
 namespace mdcrbm::bindings {
 namespace choices {

@@ -1,7 +1,7 @@
 #include <string_view>
 
+#include "backend/random.h"
 #include "bindings.h"
-#include "random.h"
 
 namespace mdcrbm::bindings {
 namespace {

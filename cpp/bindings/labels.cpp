@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "bindings.h"
-#include "label_codec.h"
+#include "model/label_codec.h"
 
 namespace mdcrbm::bindings {
 namespace {

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "bindings.h"
-#include "loading.h"
+#include "file/loading.h"
 
 namespace mdcrbm::bindings {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
+#include "backend/dispatch.h"
 #include "bindings.h"
-#include "dispatch.h"
-#include "model_file.h"
+#include "file/model_file.h"
 
 namespace py = pybind11;
 using namespace mdcrbm;

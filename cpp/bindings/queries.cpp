@@ -1,4 +1,4 @@
-#include "maths/queries.h"
+#include "backend/maths/queries.h"
 
 #include <algorithm>
 #include <memory>
@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "bindings.h"
-#include "model_file.h"
-#include "predictor.h"
-#include "simulator.h"
+#include "file/model_file.h"
+#include "queries/predictor.h"
+#include "queries/simulator.h"
 
 namespace mdcrbm::bindings {
 namespace {

@@ -30,7 +30,7 @@ else()
   if(NOT EXISTS ${module})
     file(REMOVE ${record})
   endif()
-  file(GLOB headers *.h ../src/*.h ../src/maths/*.h)
+  file(GLOB headers *.h ../src/backend/*.h ../src/backend/maths/*.h)
   list(JOIN MDCRBM_CUDA_ARCHITECTURES "," architectures)
   add_custom_command(OUTPUT ${record} BYPRODUCTS ${module}
     COMMAND ${CMAKE_COMMAND} -Dnvcc=${MDCRBM_NVCC} -Dhost=${CMAKE_CXX_COMPILER}

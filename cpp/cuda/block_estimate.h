@@ -1,7 +1,7 @@
 // `Estimate` for a model with real-valued units, which only block Gibbs chains can serve.
 #pragma once
 
-#include "maths/grid.h"
+#include "backend/maths/grid.h"
 #include "posterior.h"
 
 namespace mdcrbm::cuda {

@@ -1,7 +1,7 @@
 // One Gibbs chain on one warp: block sweeps for every family of unit, and collapsed ones.
 #pragma once
 
-#include "random.h"
+#include "backend/random.h"
 #include "workspace.h"
 
 namespace mdcrbm::cuda {

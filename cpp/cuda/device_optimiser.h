@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "maths/basis.h"
+#include "backend/maths/basis.h"
 #include "optimiser.h"
 
 namespace mdcrbm::cuda {

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <vector>
 
-#include "random.h"
+#include "backend/random.h"
 
 #ifndef __x86_64__
 #error "the emulator switches stacks in x86-64 assembly"

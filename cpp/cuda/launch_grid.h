@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "maths/scalar.h"
+#include "backend/maths/scalar.h"
 
 namespace mdcrbm::cuda {
 

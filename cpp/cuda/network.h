@@ -1,7 +1,7 @@
 // The parameters in the layout that the kernels read.
 #pragma once
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "warp.h"
 
 namespace mdcrbm::cuda {

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "maths/training.h"
+#include "backend/maths/training.h"
 #include "workspace.h"
 
 namespace mdcrbm::cuda {

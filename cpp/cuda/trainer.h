@@ -1,10 +1,10 @@
 // Plans minibatches on the host, and runs hundreds of them in each launch.
 #pragma once
 
+#include "backend/require.h"
 #include "contrastive.h"
 #include "device_optimiser.h"
 #include "pseudo_likelihood.h"
-#include "require.h"
 
 namespace mdcrbm::cuda {
 

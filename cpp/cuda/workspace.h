@@ -1,9 +1,9 @@
 // One row in a warp's scratch memory.
 #pragma once
 
-#include "maths/finite_units.h"
-#include "maths/queries.h"
-#include "maths/real_units.h"
+#include "backend/maths/finite_units.h"
+#include "backend/maths/queries.h"
+#include "backend/maths/real_units.h"
 #include "network.h"
 
 namespace mdcrbm::cuda {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "model.h"
-#include "random.h"
+#include "backend/random.h"
+#include "model/model.h"
 
 namespace mdcrbm::tests {
 

@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "backend/dispatch.h"
 #include "check.h"
-#include "dispatch.h"
 #include "examples.h"
 
 using namespace mdcrbm;

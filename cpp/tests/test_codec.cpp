@@ -4,11 +4,11 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "backend/random.h"
+#include "backend/search.h"
 #include "check.h"
 #include "examples.h"
-#include "label_codec.h"
-#include "random.h"
-#include "search.h"
+#include "model/label_codec.h"
 
 using namespace mdcrbm;
 using namespace mdcrbm::tests;

@@ -2,7 +2,7 @@
 
 #include "check.h"
 #include "examples.h"
-#include "loading.h"
+#include "file/loading.h"
 
 using namespace mdcrbm;
 using namespace mdcrbm::tests;

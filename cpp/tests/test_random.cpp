@@ -1,7 +1,7 @@
 #include <array>
 
+#include "backend/random.h"
 #include "check.h"
-#include "random.h"
 
 using namespace mdcrbm;
 using namespace mdcrbm::tests;

@@ -3,16 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _runtime  # noqa: F401 (it must be loaded before any fork)
+from ._base import devices as _devices  # noqa: F401 (it must be loaded before any fork)
 
 if TYPE_CHECKING:
     from . import datasets
+    from ._base.errors import DataWarning, InputError, ModelFileError, NotFittedError, TrainingError
     from ._choice.model import ChoiceModel
-    from ._columns import Binary, Categorical, Count, Cyclic, Ignore, Ordinal, Real
-    from ._errors import DataWarning, InputError, ModelFileError, NotFittedError, TrainingError
+    from ._columns.types import Binary, Categorical, Count, Cyclic, Ignore, Ordinal, Real
+    from ._io.reading import File
     from ._loading import load
     from ._rbm import RBM
-    from ._reading import File
 
 __version__ = "0.2.0"
 
@@ -38,9 +38,15 @@ __all__ = [
 
 # The modules that define those names. NumPy and Arrow wait until they are needed.
 _HOMES = {
-    "_errors": ("DataWarning", "InputError", "ModelFileError", "NotFittedError", "TrainingError"),
-    "_columns": ("Binary", "Categorical", "Count", "Cyclic", "Ignore", "Ordinal", "Real"),
-    "_reading": ("File",),
+    "_base.errors": (
+        "DataWarning",
+        "InputError",
+        "ModelFileError",
+        "NotFittedError",
+        "TrainingError",
+    ),
+    "_columns.types": ("Binary", "Categorical", "Count", "Cyclic", "Ignore", "Ordinal", "Real"),
+    "_io.reading": ("File",),
     "_rbm": ("RBM",),
     "_choice.model": ("ChoiceModel",),
     "_loading": ("load",),

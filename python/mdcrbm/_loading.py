@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from . import _core
+from ._base.errors import InputError
 from ._choice.fitted import FittedChoice
 from ._choice.model import ChoiceModel
-from ._errors import InputError
-from ._files import FilePath
-from ._fitted import Fitted
-from ._model_file import deserialise
+from ._io.writing import FilePath
+from ._model.fitted import Fitted
+from ._model.stored import deserialise
 from ._rbm import RBM
 
 

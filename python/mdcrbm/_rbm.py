@@ -8,30 +8,33 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from . import _core, _fitting, _raking, _runtime, _updating
-from ._checkpoint import Checkpoint
-from ._checks import Names, names_of, number_between, seed_of, whole_number
-from ._controls import Targets
-from ._errors import InputError, NotFittedError
-from ._evidence import Unseen, is_lenient
-from ._files import FilePath, replacing
-from ._fitted import Fitted
-from ._frames import Frame, NativeFrame, Values, build, installed_kind, is_file
-from ._large.opening import open_table, workers_for
-from ._large.parts import Source
-from ._large.queries import BatchQueries
-from ._large.workers import Workers
-from ._likelihood import Scoring
-from ._prediction import Prediction, quantile_levels
-from ._preparing import Preparation
-from ._profiles import LatentUnits
-from ._reading import File
-from ._recipe import Settings
-from ._response import sensitivity, table_of
-from ._rules import Rule
-from ._runtime import Compute, thread_count
-from ._schema import Schema, SchemaSource, read_declarations
-from ._simulation import MOST_DRAWS, Simulation, check_count, check_sample, expansion
+from . import _core
+from ._base import devices
+from ._base.checks import Names, names_of, number_between, seed_of, whole_number
+from ._base.devices import Compute, thread_count
+from ._base.errors import InputError, NotFittedError
+from ._columns.rules import Rule
+from ._columns.schema import Schema, SchemaSource, read_declarations
+from ._fit import stages, waves
+from ._fit.checkpoint import Checkpoint
+from ._fit.passes import Preparation
+from ._fit.settings import Settings
+from ._frames.frame import Frame, NativeFrame, Values, build, installed_kind, is_file
+from ._io.opening import open_table, workers_for
+from ._io.parts import Source
+from ._io.reading import File
+from ._io.workers import Workers
+from ._io.writing import FilePath, replacing
+from ._model.fitted import Fitted
+from ._queries.batched import BatchQueries
+from ._queries.drawing import MOST_DRAWS, Simulation, check_count, check_sample, expansion
+from ._queries.given import Unseen, is_lenient
+from ._queries.latent_units import LatentUnits
+from ._queries.likelihood import Scoring
+from ._queries.prediction import Prediction, quantile_levels
+from ._queries.sensitivity import sensitivity, table_of
+from ._totals.calibrate import calibrate
+from ._totals.targets import Targets
 
 if TYPE_CHECKING:
     from ._report import Evaluation
@@ -222,10 +225,10 @@ class RBM:
             return self.fit(trips, weight=weight, group=group, **rest)
         saved = None if checkpoint is None else Checkpoint(checkpoint)
         with workers_for(trips, client) as workers:
-            update = _updating.Update(old, trips, weight, group, workers)
+            update = waves.Update(old, trips, weight, group, workers)
             source = update.source(share, self._settings.seed, self._threads())
             declared = update.declarations(self._declared)
-            roles = _updating.WEIGHT, _updating.GROUP
+            roles = waves.WEIGHT, waves.GROUP
             preparation = Preparation(
                 declared, None, *roles, self.threads, self._settings, self.progress
             )
@@ -241,7 +244,7 @@ class RBM:
         checkpoint: Checkpoint | None,
     ) -> Fitted:
         compute = Compute(self._backend(remote=workers.remote), self._threads())
-        return _fitting.fit(
+        return stages.fit(
             source,
             preparation,
             workers,
@@ -432,7 +435,7 @@ class RBM:
                 `{"mode": {"bus": 0.2}}`. A numeric column takes values, or bands such as `(0, 5)`.
         """
         model = copy.copy(self)
-        model._model = _raking.calibrate(self._fitted, targets, self._threads())
+        model._model = calibrate(self._fitted, targets, self._threads())
         return model
 
     def latent_units(self, compare: Iterable["RBM"] = ()) -> LatentUnits:
@@ -528,7 +531,7 @@ class RBM:
                 "device='cuda' does not reach Dask workers. Leave it out, and set "
                 "MDCRBM_DEVICE=cuda for them and for this process."
             )
-        return _runtime.backend_for(self.device)
+        return devices.backend_for(self.device)
 
     def _threads(self) -> int:
         return thread_count(self.threads)

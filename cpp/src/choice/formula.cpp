@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "require.h"
+#include "backend/require.h"
 
 namespace mdcrbm::choice {
 namespace {

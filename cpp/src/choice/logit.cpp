@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "random.h"
+#include "backend/random.h"
 
 namespace mdcrbm::choice {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "require.h"
+#include "backend/require.h"
 
 namespace mdcrbm::choice {
 namespace {

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/maths/training.h"
 #include "cpu/network.h"
+#include "cpu/packets.h"
 #include "cpu/softmax.h"
-#include "maths/packets.h"
-#include "maths/training.h"
 
 namespace mdcrbm::cpu {
 

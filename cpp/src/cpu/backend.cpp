@@ -1,9 +1,9 @@
-#include "backend.h"
+#include "backend/backend.h"
 
 #include <algorithm>
 
 #include "cpu/block_engine.h"
-#include "cpu/engine.h"
+#include "cpu/finite_engine.h"
 #include "cpu/masses.h"
 #include "cpu/trainer.h"
 

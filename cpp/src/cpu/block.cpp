@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/maths/real_units.h"
+#include "cpu/packets.h"
 #include "cpu/tile.h"
-#include "maths/packets.h"
-#include "maths/real_units.h"
 
 namespace mdcrbm::cpu {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/random.h"
 #include "cpu/row.h"
-#include "random.h"
 
 namespace mdcrbm::cpu {
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <stdexcept>
 
+#include "backend/maths/queries.h"
 #include "cpu/block.h"
 #include "cpu/parallel.h"
 #include "cpu/real_units.h"
-#include "maths/queries.h"
 
 namespace mdcrbm::cpu {
 namespace {

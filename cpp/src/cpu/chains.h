@@ -4,10 +4,10 @@
 #include <array>
 #include <cstdint>
 
-#include "backend.h"
+#include "backend/backend.h"
+#include "backend/random.h"
 #include "cpu/conditional.h"
 #include "cpu/row.h"
-#include "random.h"
 
 namespace mdcrbm::cpu {
 

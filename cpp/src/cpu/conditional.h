@@ -2,10 +2,10 @@
 // It takes two vector instructions per state and latent unit.
 #pragma once
 
+#include "backend/maths/finite_units.h"
 #include "cpu/network.h"
+#include "cpu/packets.h"
 #include "cpu/softmax.h"
-#include "maths/finite_units.h"
-#include "maths/packets.h"
 
 namespace mdcrbm::cpu {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/maths/real_units.h"
 #include "cpu/tile.h"
-#include "maths/real_units.h"
 
 namespace mdcrbm::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "maths/queries.h"
+#include "backend/maths/queries.h"
 
 namespace mdcrbm::cpu {
 

@@ -5,9 +5,9 @@
 #include <limits>
 #include <vector>
 
+#include "backend/maths/real_units.h"
 #include "cpu/block.h"
 #include "cpu/parallel.h"
-#include "maths/real_units.h"
 
 namespace mdcrbm::cpu {
 namespace {

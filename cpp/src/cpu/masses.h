@@ -1,7 +1,7 @@
 // The model's unnormalised mass, summed over the latent states and a row's unknown cells.
 #pragma once
 
-#include "backend.h"
+#include "backend/backend.h"
 
 namespace mdcrbm::cpu {
 

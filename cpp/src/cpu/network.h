@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "cpu/simd.h"
 
 namespace mdcrbm::cpu {

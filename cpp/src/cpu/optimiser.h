@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/maths/basis.h"
 #include "cpu/accumulator.h"
 #include "cpu/parallel.h"
-#include "maths/basis.h"
 
 namespace mdcrbm::cpu {
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "cpu/simd.h"
 #include "cpu/softmax.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "maths/queries.h"
+#include "backend/maths/queries.h"
 
 namespace mdcrbm::cpu {
 namespace {

@@ -5,9 +5,9 @@
 #include <mutex>
 #include <vector>
 
+#include "backend/maths/queries.h"
 #include "cpu/downward.h"
 #include "cpu/network.h"
-#include "maths/queries.h"
 
 namespace mdcrbm::cpu {
 

@@ -3,10 +3,10 @@
 
 #include <vector>
 
+#include "backend/maths/grid.h"
 #include "cpu/network.h"
+#include "cpu/packets.h"
 #include "cpu/softmax.h"
-#include "maths/grid.h"
-#include "maths/packets.h"
 
 namespace mdcrbm::cpu {
 

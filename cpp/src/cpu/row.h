@@ -3,10 +3,10 @@
 #include <cmath>
 #include <cstdint>
 
-#include "backend.h"
+#include "backend/backend.h"
+#include "backend/maths/finite_units.h"
 #include "cpu/network.h"
 #include "cpu/softmax.h"
-#include "maths/finite_units.h"
 
 namespace mdcrbm::cpu {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/require.h"
 #include "cpu/adam.h"
 #include "cpu/momentum.h"
 #include "cpu/pseudo_likelihood.h"
-#include "require.h"
 
 namespace mdcrbm::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "cpu/contrastive.h"
 #include "cpu/optimiser.h"
 

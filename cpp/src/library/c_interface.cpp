@@ -11,10 +11,10 @@
 #include <numeric>
 #include <utility>
 
+#include "backend/random.h"
+#include "backend/require.h"
+#include "file/model_file.h"
 #include "library/loaded.h"
-#include "model_file.h"
-#include "random.h"
-#include "require.h"
 
 using mdcrbm::require;
 using namespace mdcrbm::library;

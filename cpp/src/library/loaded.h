@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "loading.h"
+#include "file/loading.h"
 
 namespace mdcrbm::library {
 

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <limits>
 
+#include "backend/require.h"
 #include "choice/logit.h"
+#include "file/model_file.h"
 #include "library/loaded.h"
-#include "model_file.h"
-#include "require.h"
 
 namespace mdcrbm::library {
 namespace {

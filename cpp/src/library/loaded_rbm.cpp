@@ -7,12 +7,12 @@
 #include <optional>
 #include <utility>
 
-#include "dispatch.h"
+#include "backend/dispatch.h"
+#include "backend/random.h"
 #include "library/loaded.h"
 #include "library/notation.h"
-#include "predictor.h"
-#include "random.h"
-#include "simulator.h"
+#include "queries/predictor.h"
+#include "queries/simulator.h"
 
 namespace mdcrbm::library {
 namespace {

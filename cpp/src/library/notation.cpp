@@ -5,9 +5,9 @@
 #include <limits>
 #include <string>
 
-#include "model_file.h"
-#include "require.h"
-#include "safetensors.h"
+#include "backend/require.h"
+#include "file/model_file.h"
+#include "file/safetensors.h"
 
 namespace mdcrbm::library {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "model.h"
+#include "model/model.h"
 
 namespace mdcrbm::library {
 

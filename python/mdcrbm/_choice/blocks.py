@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .._runtime import FEWEST_ROWS_FOR_THREADS
+from .._base.devices import FEWEST_ROWS_FOR_THREADS
 
 Result = TypeVar("Result")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import number_between, whole_number
-from .._columns import Binary, Cyclic, Ordinal, Real, column_type
+from .._base.checks import number_between, whole_number
+from .._base.errors import InputError, nearest
+from .._columns.types import Binary, Cyclic, Ordinal, Real, column_type
 from .._core import choice as core
-from .._errors import InputError, nearest
 from .formulas import Formula
 
 Label = str | int | float | bool

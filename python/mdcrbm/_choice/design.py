@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from .. import _core
-from .._columns import Categorical
+from .._base.errors import InputError
+from .._columns.labels import Labels
+from .._columns.types import Categorical
 from .._core import choice as core
-from .._errors import InputError
-from .._labels import Labels
-from .._values import Floats, Storage, as_text, from_text
+from .._frames.arrow import Floats, Storage, as_text, from_text
 from .declaration import Declaration
 from .formulas import Formula, Program
 from .indicators import Indicator

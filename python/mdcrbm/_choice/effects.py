@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import InputError, listing, nearest, warn
-from .._frames import Frame, NativeFrame
-from .._response import arc, factor_of, normal_quantile, scaled, table_of
-from .._values import Floats
+from .._base.errors import InputError, listing, nearest, warn
+from .._frames.arrow import Floats
+from .._frames.frame import Frame, NativeFrame
+from .._queries.sensitivity import arc, factor_of, normal_quantile, scaled, table_of
 from .blocks import Blocks
 from .design import Reading
 from .fitted import FittedChoice

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 
+from .._base.devices import serial_blas
+from .._base.errors import InputError, require_columns, warn
 from .._core import choice as core
-from .._errors import InputError, require_columns, warn
-from .._frames import Frame
-from .._roles import read_groups, read_weights
-from .._runtime import serial_blas
-from .._values import Floats
+from .._frames.arrow import Floats
+from .._frames.frame import Frame
+from .._frames.roles import read_groups, read_weights
 from . import cautions
 from .blocks import Blocks
 from .declaration import Declaration

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._base.errors import warn
 from .._core import choice as core
-from .._errors import warn
-from .._model_file import Stored
+from .._model.stored import Stored
 from .design import Design, Reading
 from .inputs import Rows
 

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 
 from .. import _core
-from .._errors import InputError, nearest
-from .._labels import Labels
-from .._values import NUMBER
+from .._base.errors import InputError, nearest
+from .._columns.labels import Labels
+from .._frames.arrow import NUMBER
 
 Program = list[Any]
 

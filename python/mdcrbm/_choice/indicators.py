@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._columns import Real
-from .._conversion import Notation
+from .._base.errors import InputError, warn
+from .._columns.types import Real
 from .._core import choice as core
-from .._errors import InputError, warn
-from .._values import Floats
+from .._frames.arrow import Floats
+from .._frames.notation import Notation
 from .declaration import Declaration
 from .inputs import Rows, find_labels, read_labels
 

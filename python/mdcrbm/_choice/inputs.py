@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import _core
-from .._columns import Categorical, Modelled
-from .._conversion import Notation
+from .._base.errors import InputError, nearest, require_columns
+from .._columns.labels import Labels
+from .._columns.types import Categorical, Modelled
 from .._core import choice as core
-from .._errors import InputError, nearest, require_columns
-from .._frames import Frame
-from .._labels import Labels
-from .._values import Floats, Storage, all_match, as_text, is_empty, is_supported, is_text
+from .._frames.arrow import Floats, Storage, all_match, as_text, is_empty, is_supported, is_text
+from .._frames.frame import Frame
+from .._frames.notation import Notation
 from .formulas import Formula
 
 # A column's labels, or None if it holds numbers.

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from .._checks import Names, names_of, number_between, seed_of
-from .._errors import InputError, NotFittedError
-from .._files import FilePath, replacing
-from .._frames import Frame, NativeFrame, installed_kind, is_file
+from .._base.checks import Names, names_of, number_between, seed_of
+from .._base.devices import thread_count
+from .._base.errors import InputError, NotFittedError
+from .._frames.arrow import Floats
+from .._frames.frame import Frame, NativeFrame, installed_kind, is_file
+from .._io.writing import FilePath, replacing
+from .._queries.sensitivity import query_weights
 from .._rbm import Table
-from .._response import query_weights
-from .._runtime import thread_count
-from .._values import Floats
 from .declaration import Bounds, Declaration, Expression
 from .effects import Effects
 from .estimation import estimate

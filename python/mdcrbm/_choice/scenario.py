@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from .._checks import seed_of
-from .._errors import InputError
-from .._frames import Frame, NativeFrame, Values
-from .._response import set_to, table_of
-from .._values import Floats
+from .._base.checks import seed_of
+from .._base.errors import InputError
+from .._frames.arrow import Floats
+from .._frames.frame import Frame, NativeFrame, Values
+from .._queries.sensitivity import set_to, table_of
 from .effects import Effects, sides_of
 from .fitted import FittedChoice
 from .formulas import Formula
@@ -81,7 +81,7 @@ class Scenario:
 
     def plot(self) -> "Figure":
         """A Matplotlib figure of the shares and their changes. Write it with `savefig`."""
-        from .._plots import COLOURS, literal, new_figure
+        from .._base.plots import COLOURS, literal, new_figure
 
         labels = [literal(label) for label in self._effects.fitted.design.outcome.labels]
         base, scenario, change, low, _ = (100 * values for values in self._numbers.values())

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import InputError, nearest
-from .._frames import NativeFrame
-from .._response import normal_quantile, table_of
+from .._base.errors import InputError, nearest
+from .._frames.frame import NativeFrame
+from .._queries.sensitivity import normal_quantile, table_of
 from .fitted import FittedChoice
 from .solving import agreeing
 from .uncertainty import UNIDENTIFIED

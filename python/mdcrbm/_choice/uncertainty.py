@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._values import Floats
+from .._frames.arrow import Floats
 from .observations import Observations
 from .parameters import Parameters
 from .search import Optimum, inverse_root

@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from .._plots import COLOURS
-from .._values import Floats
-from .columns import DATE, HOUR_OF_DAY, HOUR_OF_WEEK, MINUTES, STEPS, WEEKDAYS, Column, NumberColumn
+from .._base.plots import COLOURS
+from .._frames.arrow import Floats
 from .drawing import (
     FAINT,
     LARGE,
@@ -28,6 +27,7 @@ from .drawing import (
 )
 from .fidelity import CrossTable, Distribution, Share
 from .travel import Flows, Hour, ModeShare
+from .units import DATE, HOUR_OF_DAY, HOUR_OF_WEEK, MINUTES, STEPS, WEEKDAYS, Column, NumberColumn
 
 MOST_BARS = 14
 MOST_DOTS = 400

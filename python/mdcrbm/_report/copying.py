@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._binning import Indices
+from .._columns.binning import Indices
 from . import metrics
-from .columns import LabelColumn
-from .noise import MARGIN
 from .samples import FEWEST_TEST_GROUPS, Rows, Samples
+from .sampling_error import MARGIN
+from .units import LabelColumn
 
 COMPARISONS = 1_000_000_000  # of cells, in one search for nearest rows
 PROBES = (1000, 4000)

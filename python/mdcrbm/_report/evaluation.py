@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from .._files import FilePath, replacing
-from .._frames import Frame, NativeFrame, Values, build, is_file
+from .._frames.frame import Frame, NativeFrame, Values, build, is_file
+from .._io.writing import FilePath, replacing
 from .._rbm import RBM, Table
-from . import accuracy, copying, fidelity, mixing, travel, verdict
+from . import copying, fidelity, mixing, travel, verdict
+from .prediction import Accuracy, Calibration
 from .results import Results, run_checks
 from .samples import gather
 from .wording import crossed
@@ -94,12 +95,12 @@ class Evaluation:
     @property
     def prediction(self) -> NativeFrame:
         """Each column's error when predicted from the others, against that of a naive guess."""
-        return self._frame(accuracy.Accuracy, self._results.accuracy)
+        return self._frame(Accuracy, self._results.accuracy)
 
     @property
     def calibration(self) -> NativeFrame:
         """Stated probabilities, or levels of quantiles, against how often they came true."""
-        return self._frame(accuracy.Calibration, self._results.calibration)
+        return self._frame(Calibration, self._results.calibration)
 
     @property
     def copying(self) -> NativeFrame:

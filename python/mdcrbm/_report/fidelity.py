@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._binning import Indices
-from .._values import Floats
+from .._columns.binning import Indices
+from .._frames.arrow import Floats
 from . import metrics
-from .columns import Bands, Column, LabelColumn, NumberColumn, magnitudes
-from .noise import BEYOND_CHANCE, FEWEST_GROUPS, SPREAD, by_chance
 from .samples import Gap, Samples
+from .sampling_error import BEYOND_CHANCE, FEWEST_GROUPS, SPREAD, by_chance
+from .units import Bands, Column, LabelColumn, NumberColumn, magnitudes
 
 HISTOGRAM_BANDS = 40
 MOST_TABLES = {1: math.inf, 2: 2000, 3: 300}

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from .._binning import Indices
-from .._values import Floats
+from .._columns.binning import Indices
+from .._frames.arrow import Floats
 
 MOST_DENSE_CELLS = 200_000
 FINE_BINS = 100

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._binning import Indices
-from .._errors import DataWarning
-from .._frames import Frame
-from .._numbers import Numbers
-from .._variable import States, Variable
+from .._base.errors import DataWarning
+from .._columns.binning import Indices
+from .._columns.numbers import Numbers
+from .._columns.variable import States, Variable
+from .._frames.frame import Frame
 from . import metrics, travel
-from .columns import CODE, LabelColumn
-from .noise import BEYOND_CHANCE, SPREAD, by_chance
 from .samples import Samples, read_columns
+from .sampling_error import BEYOND_CHANCE, SPREAD, by_chance
+from .units import CODE, LabelColumn
 
 SWEEPS = (1, 2, 4, 8, 16, 32)
 # The work of one sweep, in chains times states, sets how many chains run.

@@ -10,8 +10,8 @@ import jinja2
 from .. import __version__
 from . import charts, wording
 from .drawing import page_style
-from .noise import FEWEST_GROUPS
 from .results import Results
+from .sampling_error import FEWEST_GROUPS
 from .verdict import SEVERITIES, Finding, headline
 
 WORST_TABLES = 8

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._fitted import Notes
-from . import accuracy, copying, fidelity, mixing, travel
-from .columns import Column
+from .._model.fitted import Notes
+from . import copying, fidelity, mixing, prediction, travel
 from .samples import Samples
+from .units import Column
 
 
 class Setting(NamedTuple):
@@ -33,8 +33,8 @@ class Results(NamedTuple):
     hours: list[travel.Hour]
     modes: travel.ModeByDistance | None
     flows: travel.Flows | None
-    accuracy: list[accuracy.Accuracy]
-    calibration: list[accuracy.Calibration]
+    accuracy: list[prediction.Accuracy]
+    calibration: list[prediction.Calibration]
     copying: list[copying.Copying]
     mixing: list[mixing.Mixing]
     agreement: list[mixing.Agreement]
@@ -65,7 +65,7 @@ def run_checks(samples: Samples) -> Results:
         travel.trips_by_hour(samples),
         travel.mode_by_distance(samples),
         travel.origin_by_destination(samples),
-        *accuracy.predict_columns(samples),
+        *prediction.predict_columns(samples),
         copying.check_copying(samples),
         mixing.run_chains(samples),
         mixing.compare_conditionals(samples),

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._binning import Indices
-from .._errors import DataWarning, InputError, listing, require_columns
-from .._evidence import encode
-from .._frames import Frame
+from .._base.errors import DataWarning, InputError, listing, require_columns
+from .._columns.binning import Indices
+from .._frames.arrow import Floats, is_supported
+from .._frames.frame import Frame
+from .._frames.roles import read_groups, read_weights
+from .._queries.given import encode
 from .._rbm import RBM
-from .._roles import read_groups, read_weights
-from .._values import Floats, is_supported
-from .columns import Bands, Column, column_of
 from .metrics import shares
-from .noise import FEWEST_GROUPS, MARGIN, Design
+from .sampling_error import FEWEST_GROUPS, MARGIN, Design
+from .units import Bands, Column, column_of
 
 FEWEST_TEST_GROUPS = 20
 MOST_ROWS = 100_000

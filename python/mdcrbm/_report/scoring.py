@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._binning import Indices
-from .._conversion import Notation
-from .._errors import InputError, require_columns
-from .._frames import Frame, NativeFrame
-from .._inference import give_type
-from .._roles import read_weights
-from .._values import Floats, as_text, is_number, measure_of, plain
+from .._base.errors import InputError, require_columns
+from .._columns.binning import Indices
+from .._discovery.types import give_type
+from .._frames.arrow import Floats, as_text, is_number, measure_of, plain
+from .._frames.frame import Frame, NativeFrame
+from .._frames.notation import Notation
+from .._frames.roles import read_weights
 from . import metrics
 
 ORDERS = (1, 2, 3)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._binning import Indices
-from .._inference import are_two_ends, words_of
-from .._values import Floats
-from .columns import (
+from .._columns.binning import Indices
+from .._discovery.types import are_two_ends, words_of
+from .._frames.arrow import Floats
+from .samples import Gap, Samples
+from .sampling_error import FEWEST_GROUPS, MARGIN
+from .units import (
     CODE,
     DATE,
     HOUR_OF_DAY,
@@ -19,8 +21,6 @@ from .columns import (
     magnitudes,
     round_up,
 )
-from .noise import FEWEST_GROUPS, MARGIN
-from .samples import Gap, Samples
 
 # Patterns are searched in a name's lower-case words.
 MODE = re.compile(r"mode\b|\bmodo|trptrans|transport|verkehrsmittel|\bhvm\b|vervoer")

@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._pool import MOST_RECALL
-from .columns import NEW_LABELS, LabelColumn
+from .._fit.pool import MOST_RECALL
 from .fidelity import CrossTable, Share, training_gap
 from .mixing import SWEEPS
-from .noise import BEYOND_CHANCE, MARGIN
 from .results import Results
 from .samples import Gap, Samples
+from .sampling_error import BEYOND_CHANCE, MARGIN
 from .travel import MeanDistance
+from .units import NEW_LABELS, LabelColumn
 from .wording import amount, count_of, crossed, percent, series
 
 FAULT, MINOR, NOTE = SEVERITIES = ("fault", "minor", "note")

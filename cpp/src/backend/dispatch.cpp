@@ -1,0 +1,59 @@
+#include "backend/dispatch.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "backend/require.h"
+
+namespace mdcrbm {
+
+// These tests must match the compiler flags in CMakeLists.txt.
+std::vector<std::string> usable_instruction_sets() {
+  std::vector<std::string> names;
+#ifdef MDCRBM_X86
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl")) {
+    names.emplace_back("avx512");
+  }
+  if (avx2) names.emplace_back("avx2");
+#endif
+  names.emplace_back("baseline");
+#ifdef MDCRBM_LINKED_ISA
+  const auto absent = [](const std::string& name) { return name != MDCRBM_LINKED_ISA; };
+  names.erase(std::remove_if(names.begin(), names.end(), absent), names.end());
+#endif
+  return names;
+}
+
+std::string chosen_instruction_set() {
+  const std::vector<std::string> usable = usable_instruction_sets();
+  if (usable.empty()) throw std::runtime_error("this build needs a newer processor");
+  const char* asked = std::getenv("MDCRBM_ISA");
+  if (asked == nullptr || *asked == 0) return usable.front();
+  if (std::find(usable.begin(), usable.end(), asked) != usable.end()) return asked;
+  std::string complaint = "MDCRBM_ISA is '" + std::string(asked) + "', but this machine runs";
+  for (const std::string& name : usable) complaint += (name == usable.front() ? " " : ", ") + name;
+  throw std::invalid_argument(complaint + ".");
+}
+
+const Backend& load_backend([[maybe_unused]] const std::string& folder,
+                            const std::string& instruction_set) {
+  const std::vector<std::string> usable = usable_instruction_sets();
+  require(std::find(usable.begin(), usable.end(), instruction_set) != usable.end(),
+          "this processor cannot run that instruction set");
+#ifdef MDCRBM_LINKED_ISA
+  return *mdcrbm_backend();
+#else
+  const std::string path = folder + "/libmdcrbm_" + instruction_set + ".so";
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = module != nullptr ? dlsym(module, "mdcrbm_backend") : nullptr;
+  if (entry == nullptr) throw std::runtime_error(dlerror());
+  return *reinterpret_cast<decltype(&mdcrbm_backend)>(entry)();
+#endif
+}
+
+}  // namespace mdcrbm

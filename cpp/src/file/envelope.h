@@ -1,0 +1,26 @@
+// What every model file has, whatever kind of model it holds: a version, a kind and a checksum.
+#pragma once
+
+#include <string>
+
+#include "choice/structure.h"
+#include "file/model_file.h"
+#include "file/safetensors.h"
+
+namespace mdcrbm {
+
+inline constexpr const char* kRbmKind = "rbm";
+inline constexpr const char* kChoiceKind = "choice";
+
+std::string seal(TensorWriter& tensors, const char* kind, nlohmann::json metadata);
+
+/// Verifies the file, and returns its metadata.
+nlohmann::json unseal(const TensorReader& tensors);
+
+/// Each kind's reader of what `unseal` returns.
+Model read_model(const nlohmann::json& metadata, const TensorReader& tensors);
+namespace choice {
+Model read_model(const nlohmann::json& metadata, const TensorReader& tensors);
+}  // namespace choice
+
+}  // namespace mdcrbm

@@ -1,0 +1,136 @@
+#include "file/model_file.h"
+
+#include <utility>
+
+#include "backend/require.h"
+#include "file/envelope.h"
+
+namespace mdcrbm {
+
+// An unknown name reads as the first entry, which no real-valued unit may have.
+NLOHMANN_JSON_SERIALIZE_ENUM(Family, {{Family::kFinite, nullptr},
+                                      {Family::kGaussian, "gaussian"},
+                                      {Family::kSoftplus, "softplus"},
+                                      {Family::kCircle, "circle"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RealUnits, family, mean, spread)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Formula, column, is_ratio, dated, parts, factors, slack)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lookup, column, source, labels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, column, labels, low, high)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rule, first, second)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Links, formulas, lookups, rules)
+
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* kMetadataKey = "mdcrbm";
+
+std::string tensor_name(std::size_t column, const char* part) {
+  return "columns." + std::to_string(column) + "." + part;
+}
+
+json describe(const Column& column) {
+  if (!column.numbers)
+    return {{"name", column.name}, {"kind", "labels"}, {"labels", column.labels}};
+  const NumberTable& table = column.numbers->table();
+  json entry = {{"name", column.name},    {"kind", "numbers"},      {"states", table.states},
+                {"ladder", table.ladder}, {"period", table.period}, {"origin", table.origin},
+                {"scale", table.scale},   {"step", table.step},     {"codes", table.codes}};
+  if (column.units) entry["units"] = *column.units;
+  return entry;
+}
+
+int count_at(const json& entry, const char* key) {
+  const json& count = entry.at(key);
+  require(count.is_number_unsigned() && count <= kMaxStates, "a count is out of range");
+  return count.get<int>();
+}
+
+Column read_column(const json& entry, std::size_t index, const TensorReader& tensors) {
+  Column column;
+  entry.at("name").get_to(column.name);
+  if (entry.at("kind") == "labels") {
+    entry.at("labels").get_to(column.labels);
+    return column;
+  }
+  require(entry.at("kind") == "numbers", "a column is of an unknown kind");
+  column.numbers.emplace(NumberTable{
+      count_at(entry, "states"), count_at(entry, "ladder"), entry.at("period"), entry.at("origin"),
+      entry.at("scale"), entry.at("step"), tensors.read<double>(tensor_name(index, "low")),
+      tensors.read<double>(tensor_name(index, "high")),
+      tensors.read<double>(tensor_name(index, "share")),
+      tensors.read<std::int32_t>(tensor_name(index, "state")),
+      entry.at("codes").get<std::vector<double>>()});
+  if (entry.contains("units")) column.units = entry.at("units").get<RealUnits>();
+  return column;
+}
+
+}  // namespace
+
+Model read_model(const json& metadata, const TensorReader& tensors) {
+  Model model;
+  for (const json& entry : metadata.at("columns")) {
+    model.columns.push_back(read_column(entry, model.columns.size(), tensors));
+  }
+  metadata.at("links").get_to(model.links);
+  model.weights = tensors.read<float>("weights");
+  model.visible_bias = tensors.read<float>("visible_bias");
+  model.hidden_bias = tensors.read<float>("hidden_bias");
+  model.pool_weights = tensors.read<float>("pool.weights");
+  model.pool_bits = tensors.read<std::uint8_t>("pool.bits");
+  model.notes = metadata.at("notes").dump();
+  model.check();
+  require(!model.pool_weights.empty(), "its pool is empty");
+  return model;
+}
+
+std::string seal(TensorWriter& tensors, const char* kind, json metadata) {
+  metadata["format_version"] = kFormatVersion;
+  metadata["model"] = kind;
+  return tensors.finish(kMetadataKey, metadata.dump());
+}
+
+json unseal(const TensorReader& tensors) {
+  const std::string text = tensors.metadata(kMetadataKey);
+  require(!text.empty(), "it is a safetensors file, but not an mdcrbm model");
+  json metadata = parse_json(text);
+  // A newer format may check itself in another way, so its version comes first.
+  const int version = count_at(metadata, "format_version");
+  if (version > kFormatVersion) {
+    throw ModelFileError("it has the newer format version " + std::to_string(version) +
+                         ", and this release reads up to version " +
+                         std::to_string(kFormatVersion) + "; upgrade mdcrbm");
+  }
+  tensors.verify();
+  return metadata;
+}
+
+std::string serialise(const Model& model) {
+  model.check();
+  TensorWriter tensors;
+  json columns = json::array();
+  std::vector<std::pair<std::size_t, const NumberTable*>> tables;
+  for (const Column& column : model.columns) {
+    if (column.numbers) tables.emplace_back(columns.size(), &column.numbers->table());
+    columns.push_back(describe(column));
+  }
+  for (const auto& [index, table] : tables) {
+    tensors.add(tensor_name(index, "low"), table->low);
+    tensors.add(tensor_name(index, "high"), table->high);
+    tensors.add(tensor_name(index, "share"), table->share);
+  }
+  for (const auto& [index, table] : tables) tensors.add(tensor_name(index, "state"), table->state);
+  tensors.add("weights", model.weights, model.hidden_bias.size());
+  tensors.add("visible_bias", model.visible_bias);
+  tensors.add("hidden_bias", model.hidden_bias);
+  tensors.add("pool.weights", model.pool_weights);
+  tensors.add("pool.bits", model.pool_bits, bytes_for(model.layout().hidden()));
+
+  return seal(tensors, kRbmKind,
+              {{"columns", columns}, {"links", model.links}, {"notes", parse_json(model.notes)}});
+}
+
+std::string links_to_json(const Links& links) { return json(links).dump(); }
+Links links_from_json(const std::string& text) { return parse_json(text).get<Links>(); }
+
+}  // namespace mdcrbm

@@ -1,0 +1,114 @@
+"""The subcommands that put a table to a model: `sample`, `impute` and `predict`."""
+
+import argparse
+import sys
+
+from .._base.errors import InputError, require_columns
+from .._choice.model import ChoiceModel
+from .._io.reading import File
+from .._io.writing import names_folder, write_table
+from .._loading import load
+from .._queries.asking import beside_kept
+from .._queries.batched import BatchQueries
+from .._rbm import RBM
+
+Arguments = argparse.Namespace
+
+RBM_ONLY: dict[str, object] = {
+    "n": None,
+    "given": [],
+    "weight": None,
+    "quantiles": None,
+    "unseen": "error",
+    "scheduler": None,
+}
+
+
+def tell(message: str) -> None:
+    print(f"mdcrbm: {message}", file=sys.stderr)
+
+
+def load_model(arguments: Arguments) -> RBM | ChoiceModel:
+    model = load(arguments.model, threads=arguments.threads, device=arguments.device)
+    model._kind_override = "pyarrow"
+    if isinstance(model, ChoiceModel):
+        if getattr(arguments, "output", None) and names_folder(arguments.output):
+            raise InputError(f"{arguments.model} is a choice model, which writes one file.")
+        for name, default in RBM_ONLY.items():
+            if getattr(arguments, name, default) != default:
+                raise InputError(f"{arguments.model} is a choice model, which takes no {name}.")
+    return model
+
+
+def load_rbm(arguments: Arguments) -> RBM:
+    if isinstance(model := load_model(arguments), ChoiceModel):
+        raise InputError(f"{arguments.model} is a choice model. Use sample, predict or info.")
+    return model
+
+
+def sample(arguments: Arguments) -> None:
+    if (arguments.n is None) == (arguments.table is None):
+        raise InputError("Give either -n for a number of trips, or a table to complete.")
+    if arguments.table and arguments.given:
+        raise InputError("--given goes with -n. With a table, put the condition in its columns.")
+    condition: dict[str, object] = {}
+    for pair in arguments.given:
+        name, equals, value = pair.partition("=")
+        if not equals or name in condition:
+            raise InputError(f"--given takes COLUMN=VALUE, once for each column, not {pair!r}.")
+        condition[name] = value
+    if isinstance(model := load_model(arguments), ChoiceModel):
+        chosen = model.sample(given=table_of(arguments), key=arguments.key, seed=arguments.seed)
+        write_table(chosen, arguments.output)
+        return
+    trips = _batches(model, arguments).sample(
+        arguments.n,
+        given=table_of(arguments) if arguments.table else condition or None,
+        key=arguments.key,
+        weight=arguments.weight,
+        seed=arguments.seed,
+        unseen=arguments.unseen,
+    )
+    trips.save(arguments.output)
+
+
+def _batches(model: RBM, arguments: Arguments) -> BatchQueries:
+    return model.batches(client=arguments.scheduler)
+
+
+def table_of(arguments: Arguments, path: str | None = None) -> File:
+    settings = {name: getattr(arguments, name) for name in ("decimal", "dates", "sheet")}
+    return File(path or arguments.table, **settings)
+
+
+def impute(arguments: Arguments) -> None:
+    trips = _batches(load_rbm(arguments), arguments).impute(
+        table_of(arguments),
+        columns=arguments.columns,
+        draws=arguments.draws,
+        key=arguments.key,
+        seed=arguments.seed,
+        unseen=arguments.unseen,
+    )
+    trips.save(arguments.output)
+    filled = ", ".join(f"{count:,} in {name}" for name, count in trips.counts.items() if count)
+    tell(f"cells filled: {filled or 'none'}")
+
+
+def predict(arguments: Arguments) -> None:
+    if arguments.proba and (len(arguments.target) > 1 or arguments.quantiles):
+        raise InputError("--proba takes one target, and no quantiles.")
+    target = arguments.target[0] if arguments.proba else arguments.target
+    if isinstance(model := load_model(arguments), ChoiceModel):
+        frame = model._frame(table_of(arguments))
+        require_columns(arguments.keep, frame.names, "keep")
+        result = (model.predict_proba if arguments.proba else model.predict)(frame, target)
+        write_table(beside_kept(result, frame, arguments.keep), arguments.output)
+        return
+    queries, table = _batches(model, arguments), table_of(arguments)
+    options = {"keep": arguments.keep, "unseen": arguments.unseen}
+    if arguments.proba:
+        answers = queries.predict_proba(table, target, **options)
+    else:
+        answers = queries.predict(table, target, quantiles=arguments.quantiles, **options)
+    answers.save(arguments.output)

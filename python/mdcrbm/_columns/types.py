@@ -1,0 +1,151 @@
+"""The column types that a schema is made of."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._base.checks import number_between, whole_number
+from .._base.errors import InputError, listing, nearest
+
+MOST_BINS = 1024
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class ColumnType:
+    def _set(self, field: str, value: object) -> None:
+        object.__setattr__(self, field, value)
+
+    def __repr__(self) -> str:
+        settings = (f"{key}={value!r}" for key, value in self.to_dict().items() if key != "type")
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+    def to_dict(self) -> dict[str, Any]:
+        settings = {key: value for key, value in vars(self).items() if value not in (None, ())}
+        return {"type": type(self).__name__.lower(), **settings}
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Ignore(ColumnType):
+    """Left out of the model."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
+class Modelled(ColumnType):
+    """`missing` lists codes that count as empty, and `not_applicable` codes that are a state."""
+
+    missing: Sequence[str | float] = ()
+    not_applicable: Sequence[str | float] = ()
+
+    def __post_init__(self) -> None:
+        for field in ("missing", "not_applicable"):
+            codes = np.ravel(np.array(getattr(self, field), object)).tolist()
+            codes = [code.item() if isinstance(code, np.generic) else code for code in codes]
+            if not all(isinstance(code, str | int | float) and code == code for code in codes):
+                raise InputError(f"{field} must list numbers or texts, not {codes!r}.")
+            self._set(field, tuple(codes))
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Categorical(Modelled):
+    """Labels with no order, such as modes or zones."""
+
+    same_labels_as: str | None = dataclasses.field(default=None, kw_only=True, compare=False)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Binary(Categorical):
+    """At most two labels."""
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Ordinal(Categorical):
+    """Labels in an order, where neighbours behave alike.
+
+    `order` may be left out for numbers and for ordered categoricals.
+    """
+
+    order: Sequence[object] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.order, str):
+            raise InputError(f"Ordinal: order must be a list of labels, not {self.order!r}.")
+        if self.order is not None:
+            self._set("order", tuple(self.order))
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Real(Modelled):
+    """A magnitude, such as a distance or a fare. `bins` is its resolution.
+
+    A `unit` replaces the bins by one of the units of the published recipe.
+    """
+
+    UNITS: ClassVar[tuple[str, ...]] = ("gaussian", "softplus")
+
+    bins: int | None = dataclasses.field(default=None, kw_only=True)
+    unit: str | None = dataclasses.field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(isinstance(code, str) for code in self.not_applicable):
+            raise InputError("not_applicable must list numbers here. List a text under missing.")
+        if self.bins is not None:
+            self._set("bins", whole_number(self.bins, "bins", 2, MOST_BINS))
+        if self.unit is not None and (self.unit not in self.UNITS or self.bins is not None):
+            raise InputError(
+                f"unit must be one of {listing(self.UNITS)}, and without bins, not {self.unit!r}."
+            )
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Count(Real):
+    """Whole numbers from zero up."""
+
+    UNITS = ("binomial", *Real.UNITS)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Cyclic(Real):
+    """A number that wraps round after `period`: 24 for decimal hours, 1440 for minutes.
+
+    A period of 2400 means hours and minutes written as one number, such as 730 for 07:30.
+    """
+
+    UNITS = ("circle",)
+
+    period: float = 24
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("period", number_between(self.period, "period", 0))
+
+
+TYPES = {
+    kind.__name__.lower(): kind
+    for kind in (Binary, Categorical, Ordinal, Count, Real, Cyclic, Ignore)
+}
+
+
+def column_type(name: str, description: object) -> ColumnType:
+    """Accept a type, its class, its name, or a mapping of its name and settings."""
+    if isinstance(description, ColumnType):
+        return description
+    if isinstance(description, type):
+        description = description.__name__
+    settings: dict[str, Any]
+    settings = dict(description) if isinstance(description, Mapping) else {"type": description}
+    kind = str(settings.pop("type", None)).lower()
+    if kind not in TYPES:
+        raise InputError(f"schema: {name!r} has the unknown type {kind!r}. {nearest(kind, TYPES)}")
+    known = [field.name for field in dataclasses.fields(TYPES[kind])]
+    for setting in settings:
+        if setting not in known:
+            hint = nearest(setting, known) if known else "It takes none."
+            raise InputError(f"schema: {name!r} has the unknown setting {setting!r}. {hint}")
+    try:
+        return TYPES[kind](**settings)
+    except InputError as error:
+        raise InputError(f"schema: column {name!r}: {error}") from None

@@ -1,0 +1,1 @@
+"""What the columns are, and which follow from others."""

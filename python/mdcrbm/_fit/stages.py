@@ -1,0 +1,170 @@
+"""The stages of `fit`, in order."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from .. import _core
+from .._base import devices
+from .._base.devices import Compute
+from .._base.errors import InputError, require_columns, warn
+from .._base.progress import progress_bar
+from .._columns.labels import Labels
+from .._columns.rules import describe
+from .._columns.variable import CODEC_FIELDS, require_finite
+from .._frames.arrow import Floats
+from .._io.parts import Source
+from .._io.workers import Workers
+from .._model.fitted import ENOUGH_SUPPORT, Fitted, Notes
+from .balancing import Calibration
+from .checkpoint import Checkpoint
+from .dataset import Dataset
+from .passes import Preparation, Prepared
+from .pool import grow
+from .rounds import RoundTraining
+from .settings import Settings, plan
+from .training import Training
+
+NEVER = -400  # the bias of a label that a column shares with another, but does not hold
+TARGET_WEIGHT = 8
+MOST_EMPTINESS_WEIGHT = 8
+
+
+def fit(
+    source: Source,
+    preparation: Preparation,
+    workers: Workers,
+    *,
+    targets: list[str],
+    compute: Compute,
+    checkpoint: Checkpoint | None,
+) -> Fitted:
+    settings, declared = preparation.settings, preparation.declared
+    assert settings is not None
+    require_columns(targets, source.names, "target")
+    prepared = preparation.run(source, workers)
+    if reasons := prepared.data.left_out():
+        warn(f"Left out of the model: {reasons}. A type in the schema overrides this.")
+    data, course = prepared
+    column_weights = _column_weights(data, targets, settings.method)
+    recipe = course.plan.recipe if course else plan(settings, data.rows, len(data.variables))
+    reached = course.plan.stored / course.plan.shards if course else 1  # the share of all rows
+    rng = np.random.default_rng(settings.seed)
+
+    with progress_bar(
+        preparation.progress, total=recipe.epochs, desc="training", unit="epoch"
+    ) as bar:
+
+        def on_epoch(cost: float) -> None:
+            bar.set_postfix(cost=cost, refresh=False)
+            bar.update()
+
+        shared = settings.validation, column_weights, rng, compute, checkpoint
+        if course is None:
+            training = Training(data, recipe, *shared)
+        else:
+            # The penalty follows the sampling noise, which is less than that of the rows in hand.
+            penalty = recipe.penalty * math.sqrt(data.rows / (reached * data.census.rows))
+            lighter = dataclasses.replace(recipe, penalty=penalty)
+            training = RoundTraining(data, lighter, *shared)
+            training.follow(course, compute.backend, preparation.threads)
+        origin = _origin(prepared, settings, targets, compute) if checkpoint else {}
+        trained = training.run(origin, on_epoch)
+        bar.total = bar.n
+        bar.set_description("mixing")
+        parameters = trained.parameters
+        if settings.hidden is None:
+            parameters = parameters.without_idle_units()
+        idle = recipe.hidden - len(parameters.hidden_bias)
+        recipe = dataclasses.replace(recipe, hidden=recipe.hidden - idle)
+        pool = grow(data, trained.completed, parameters, recipe.pool_size, rng, compute)
+        member_weights = np.ones(len(pool.bits))
+        if data.finite and not recipe.classic:
+            calibration = Calibration(data, trained.completed, parameters, pool, compute)
+            parameters, pool, member_weights = calibration.run(int(rng.integers(2**63)))
+        bar.set_description("fitted")
+
+    counts = data.census.counts
+    possible = [
+        count > 0 if isinstance(variable, Labels) else np.ones(len(variable.places()), bool)
+        for variable, count in zip(data.variables, counts, strict=True)
+    ]
+    variables = [*data.variables, *data.derived]
+    notes = Notes(
+        schema=[(name, kind.to_dict()) for name, kind in data.schema.items()],
+        storage=[dataclasses.asdict(variable.storage) for variable in variables],
+        support=[
+            np.ceil(reached * n).clip(max=ENOUGH_SUPPORT).astype(int).tolist() for n in counts
+        ],
+        frame_kind=source.kind or "pandas",
+        settings=dataclasses.asdict(settings),
+        declared=declared.arguments(),
+        recipe=dataclasses.asdict(recipe),
+        history=list(trained.history.items()),
+        roles=data.roles,
+        rows=data.census.rows,
+        total_weight=data.total_weight,
+        n_parameters=trained.n_parameters - idle * trained.per_unit,
+        mixing={"recall": pool.recall, "heat": pool.heat},
+        links={link.column: str(link) for link in data.links},
+        controls=[],
+        rules=list(map(describe, declared.rules)),
+    )
+    fitted = Fitted(
+        _core.Model(
+            [variable.column for variable in variables],
+            parameters.weights,
+            np.where(np.concatenate(possible), parameters.visible_bias, NEVER),
+            parameters.hidden_bias,
+            pool.bits,
+            member_weights,
+            notes.to_json(),
+            data.links_json,
+        )
+    )
+    if checkpoint:
+        checkpoint.remove()
+    return fitted
+
+
+def _origin(
+    prepared: Prepared, settings: Settings, targets: list[str], compute: Compute
+) -> dict[str, object]:
+    """What a checkpoint must have in common with the fit that goes on from it."""
+    from .. import __version__
+
+    data, course = prepared
+    columns = [
+        (c.name, c.labels, c.numbers and [getattr(c.numbers, field) for field in CODEC_FIELDS])
+        for c in data.columns
+    ]
+    on_cpu = compute.backend is devices.cpu_backend
+    kinds = {name: repr(kind) for name, kind in data.schema.items()}
+    return {
+        "settings": [dataclasses.asdict(settings), targets, data.roles],
+        "data, or another schema": [data.census.checksum, columns, kinds, data.links_json],
+        "workers": course and course.plan[1:],
+        "software or processors": [__version__, devices.instruction_set if on_cpu else "cuda"],
+    }
+
+
+def _column_weights(data: Dataset, targets: list[str], method: str) -> Floats:
+    names = [variable.name for variable in data.variables]
+    if method != "pseudo":
+        if targets:
+            raise InputError(
+                f"target needs the method 'pseudo', since {method!r} has no term per column."
+            )
+        return np.ones(len(names))
+    require_finite(data.variables, "The method 'pseudo'", "Use the method 'cd' or 'pcd'. ")
+    require_columns(targets, [*names, *(link.column for link in data.links)], "target")
+    targets = [*targets, *(p for link in data.links if link.column in targets for p in link.parts)]
+    emphasis = np.array([TARGET_WEIGHT if name in targets else 1 for name in names], float)
+    # A target's noise reaches every weight, so the penalty must count for more beside it.
+    emphasis /= max(np.sqrt(emphasis.max()), emphasis.mean())
+    # A column that is often empty has few cells to learn from, against many that the model drew
+    # itself and that only confirm it.
+    known = np.array([counts.sum() for counts in data.census.counts]) / data.census.rows
+    weights: Floats = emphasis * np.minimum(1 / known, MOST_EMPTINESS_WEIGHT)
+    return weights

@@ -1,0 +1,1 @@
+"""pandas, polars and Arrow; weights, groups and keys."""

@@ -1,0 +1,170 @@
+"""Between a column's values and the plain numbers that the model works on.
+
+Dates, clock times and durations are seconds, on the local clock.
+"""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from .._base.errors import InputError
+from . import clock
+from .arrow import (
+    DAY,
+    NUMBER,
+    Floats,
+    Storage,
+    blank,
+    by_distinct,
+    cast,
+    is_supported,
+    is_text,
+    measure_of,
+    number_text,
+)
+
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+@dataclasses.dataclass(frozen=True)
+class Notation:
+    """How one column's cells are to be read."""
+
+    name: str
+    measure: str = "numbers"
+    missing: Sequence[str | float] = ()
+    not_applicable: Sequence[str | float] = ()
+    digits: bool = False  # whether 730 means 07:30
+    day: float | None = None  # its length, in a column of numbers that also takes clock times
+
+    def read(self, array: pa.Array) -> Floats:
+        """NaN where a cell is empty or missing. A code for not applicable keeps its value."""
+        if not (is_text(array.type) or pa.types.is_dictionary(array.type)):
+            return self._without_missing(self._convert(array))
+        return by_distinct(array, self._read_distinct, np.nan)
+
+    def _read_distinct(self, array: pa.Array) -> Floats:
+        return self._without_missing((self._parse if is_text(array.type) else self._convert)(array))
+
+    def _without_missing(self, numbers: Floats) -> Floats:
+        return np.where(_among(numbers, self.missing), np.nan, numbers) if self.missing else numbers
+
+    def _is_code(self, numbers: Floats) -> np.ndarray:
+        return _among(numbers, [*self.missing, *self.not_applicable])
+
+    def _convert(self, array: pa.Array) -> Floats:
+        if array.null_count == len(array):
+            return np.full(len(array), np.nan)
+        held = measure_of(array.type)
+        if self.day and held == "clock times":
+            return self._finite(array) * self.day / DAY
+        if self.digits and held == "numbers":
+            return self._from_digits(self._finite(array))
+        if not is_supported(array.type) or held != self.measure:
+            raise InputError(
+                f"Column {self.name!r} must hold {self.measure}, not values of type {array.type}."
+            )
+        return self._finite(array)
+
+    def _parse(self, text: pa.Array) -> Floats:
+        text = number_text(text, self.missing)
+        if self.measure == "dates":
+            try:
+                return self._finite(text.cast(pa.timestamp("us")))
+            except pa.ArrowInvalid as error:
+                raise InputError(f"Column {self.name!r} must hold ISO dates: {error}") from None
+        numbers = self._finite(_matching(text, NUMBER).cast(pa.float64()))
+        if self.digits:
+            numbers = self._from_digits(numbers)
+        elif self.measure == "clock times":
+            numbers = np.where(self._is_code(numbers), numbers, np.nan)
+        if self.measure != "numbers" or self.day:
+            times = clock.parse(_matching(text, clock.PATTERN))
+            numbers = np.where(np.isnan(times), numbers, times * (self.day or DAY) / DAY)
+        if (wrong := np.isnan(numbers) & text.is_valid().to_numpy(False)).any():
+            raise self._refusal(self.measure, text[int(wrong.argmax())].as_py())
+        return numbers
+
+    def _finite(self, array: pa.Array) -> Floats:
+        numbers = _as_floats(array)
+        if np.count_nonzero(np.isinf(numbers)):
+            raise InputError(f"Column {self.name!r} holds an infinite value. Make that cell empty.")
+        return numbers
+
+    def _from_digits(self, numbers: Floats) -> Floats:
+        kept = np.isnan(numbers) | self._is_code(numbers)
+        if (wrong := ~kept & ~clock.are_digits(numbers)).any():
+            raise self._refusal("times such as 730 for 07:30", f"{numbers[wrong][0]:g}")
+        return np.where(kept, numbers, clock.from_digits(numbers))
+
+    def _refusal(self, wanted: str, value: object) -> InputError:
+        return InputError(
+            f"Column {self.name!r} must hold {wanted}, but holds {value!r}. Correct that cell, "
+            "declare it as a code, or make the column Categorical."
+        )
+
+
+def _among(numbers: Floats, codes: Sequence[str | float]) -> np.ndarray:
+    return np.isin(numbers, [float(code) for code in codes if re.match(NUMBER, str(code))])
+
+
+def _matching(text: pa.Array, pattern: str) -> pa.Array:
+    return blank(text, pc.invert(pc.match_substring_regex(text, pattern)))
+
+
+def _as_floats(array: pa.Array) -> Floats:
+    kind, ticks = array.type, 1
+    if pa.types.is_float64(kind) or pa.types.is_integer(kind):
+        return array.to_numpy(zero_copy_only=False).astype(float, copy=False)
+    if pa.types.is_date(kind):
+        array = array.cast(pa.timestamp("s"))
+    elif pa.types.is_timestamp(kind) and kind.tz:
+        array = pc.local_timestamp(array)
+    elif kind in (pa.float16(), pa.float32()) or pa.types.is_decimal(kind):
+        array = array.cast(pa.string())  # so that 0.1 stays 0.1, and is not 0.10000000149
+    if pa.types.is_temporal(kind):
+        ticks = TICKS_PER_SECOND[array.type.unit]
+        array = array.cast(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    numbers = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return numbers if ticks == 1 else numbers / ticks
+
+
+def from_numbers(numbers: Floats, storage: Storage, codes: ArrayLike = ()) -> pa.Array:
+    """The inverse of `Notation.read`, to the precision that the storage has."""
+    kind = storage.type
+    if np.count_nonzero(empty := np.isnan(numbers)):
+        return blank(from_numbers(np.where(empty, 0, numbers), storage, codes), pa.array(empty))
+    if storage.clock:
+        coded = np.isin(numbers, codes)
+        times = clock.write(np.where(coded, 0, numbers), storage.clock, kind)
+        return (
+            pc.if_else(coded, pa.array(numbers).cast(kind, safe=False), times)
+            if coded.any()
+            else times
+        )
+    if pa.types.is_date(kind):
+        return pa.array(np.rint(numbers / DAY).astype(np.int32)).cast(pa.date32()).cast(kind)
+    if pa.types.is_temporal(kind):
+        return _from_seconds(numbers, kind)
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        numbers = np.rint(numbers)
+    return cast(pa.array(numbers), kind, safe=False)
+
+
+def _from_seconds(seconds: Floats, kind: pa.DataType) -> pa.Array:
+    # Whole seconds are scaled apart: in nanoseconds, a date has more digits than a float.
+    whole = np.floor(seconds)
+    per_second = TICKS_PER_SECOND[kind.unit]
+    fraction = np.rint(np.round(seconds - whole, 6) * per_second)
+    ticks = whole.astype(np.int64) * per_second + fraction.astype(np.int64)
+    if pa.types.is_time(kind):
+        ticks = (ticks % (DAY * per_second)).astype(f"int{kind.bit_width}")
+    if not (pa.types.is_timestamp(kind) and kind.tz):
+        return pa.array(ticks).cast(kind)
+    local = pa.array(ticks).cast(pa.timestamp(kind.unit))
+    return pc.assume_timezone(local, kind.tz, ambiguous="earliest", nonexistent="latest")

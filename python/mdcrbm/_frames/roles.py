@@ -1,0 +1,58 @@
+"""The two columns that describe a survey's design, and are not modelled: weights and groups."""
+
+import numpy as np
+
+from .._base.errors import InputError
+from .._columns.binning import Indices
+from .arrow import Floats, is_empty
+from .frame import Frame
+from .notation import Notation
+
+
+def read_weights(frame: Frame, name: str) -> Floats:
+    weights = _read_weights(frame, name)
+    require_weight(name, int(weights.any()))
+    return weights
+
+
+def require_weight(name: str | None, weighted_rows: int) -> None:
+    if weighted_rows == 0:
+        raise InputError(f"The weight {name!r} is 0 on every row.")
+
+
+def weighted_rows(frame: Frame, name: str | None) -> tuple[Frame, Indices, Floats]:
+    """The rows of a batch whose weight is not 0, their positions in the table, and the weights."""
+    positions = np.arange(frame.first, frame.first + frame.rows)
+    weights = np.ones(frame.rows) if name is None else _read_weights(frame, name)
+    if weights.all():
+        return frame, positions, weights
+    rows = np.flatnonzero(weights)
+    return frame.take(rows), positions[rows], weights[rows]
+
+
+def relative(weights: Floats, mean: float) -> Floats:
+    """Single precision hides the rounding by which rescaled weights would differ."""
+    return np.maximum(weights / mean, 1e-12).astype(np.float32).astype(float)
+
+
+def _read_weights(frame: Frame, name: str) -> Floats:
+    weights = Notation(name).read(frame.column(name))
+    if (wrong := ~(weights >= 0)).any():
+        row = int(wrong.argmax())
+        value = "empty" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        raise InputError(
+            f"The weight {name!r} is {value} on row {frame.first + row + 1:,}, and is negative or "
+            f"empty on {wrong.sum():,} row(s) up to row {frame.first + frame.rows:,}. "
+            "Give a row the weight 0 to leave it out."
+        )
+    return weights
+
+
+def read_groups(frame: Frame, name: str) -> Indices:
+    """Number the groups in order of appearance. A row with an empty cell is a group of its own."""
+    array = frame.column(name)
+    codes = array.dictionary_encode().indices.dictionary_encode().indices
+    groups: Indices = codes.fill_null(0).to_numpy().astype(np.int64)
+    empty = is_empty(array).to_numpy(False)
+    groups[empty] = groups.max() + 1 + np.arange(empty.sum())
+    return groups

@@ -1,0 +1,91 @@
+"""Columns of text held as dictionaries, so that each spelling is worked on once."""
+
+import itertools
+import unicodedata
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._frames.arrow import ABSENT_NUMBERS, all_match, blank
+from .titles import Row
+from .writing import unguard
+
+TEXT = pa.dictionary(pa.int32(), pa.string())
+BATCH_ROWS = 10_000
+GLANCE = 50
+
+Column = TypeVar("Column")
+Result = TypeVar("Result")
+
+
+def in_parallel(work: Callable[[Column], Result], columns: Iterable[Column]) -> list[Result]:
+    """Arrow works on a column with one thread, and lets others run meanwhile."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(work, columns))
+
+
+def columns_of(rows: Iterable[Row], width: int) -> list[pa.DictionaryArray]:
+    """Rows are padded or cut to the width."""
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    padded = (row + [""] * (width - len(row)) for row in rows)
+    while batch := list(itertools.islice(padded, BATCH_ROWS)):
+        for column, cells in zip(chunks, zip(*batch, strict=False), strict=False):
+            column.append(pa.array(cells, pa.string()).dictionary_encode())
+    return [pa.chunked_array(column, TEXT).combine_chunks() for column in chunks]
+
+
+def respell(column: pa.DictionaryArray, spellings: pa.Array) -> pa.DictionaryArray:
+    """Give each dictionary entry a new spelling, or null. Entries that become equal merge."""
+    if spellings.equals(column.dictionary):
+        return column
+    merged = spellings.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(merged.indices.take(column.indices), merged.dictionary)
+
+
+def without_unused(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Some rows of a column keep its whole dictionary, with the spellings of the other rows."""
+    used = np.bincount(column.indices.drop_null().to_numpy(), minlength=len(column.dictionary)) > 0
+    if used.all():
+        return column
+    indices = pa.array(used.cumsum() - 1).take(column.indices).cast(column.indices.type)
+    dictionary = column.dictionary.filter(used)
+    return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=column.type.ordered)
+
+
+def trim(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    # Fixed-width exports pad their cells with NUL.
+    text = unguard(pc.utf8_trim_whitespace(pc.ascii_rtrim(column.dictionary, "\0")))
+    return respell(column, blank(text, pc.equal(text, "")))
+
+
+def compose_accents(text: pa.Array) -> pa.Array:
+    """macOS may store an accent apart from its letter, which would make two labels of one."""
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return pa.array([unicodedata.normalize("NFC", cell) for cell in text.to_pylist()])
+    return text
+
+
+def without_empty_rows(columns: list[pa.DictionaryArray]) -> list[pa.DictionaryArray]:
+    if not all(column.null_count for column in columns):
+        return columns
+    filled = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        filled |= column.is_valid().to_numpy(zero_copy_only=False)
+    return columns if filled.all() else [column.filter(filled) for column in columns]
+
+
+def is_present(text: pa.Array) -> pa.Array:
+    return pc.invert(pc.is_in(text, pa.array(ABSENT_NUMBERS)))
+
+
+def all_spelled(text: pa.Array, pattern: str) -> bool:
+    """`all_match`, which gives up early on a long dictionary."""
+    return all_match(text[:GLANCE], pattern) and all_match(text, pattern)
+
+
+def matching(text: pa.Array, pattern: str) -> pa.Array:
+    return text.filter(pc.match_substring_regex(text, pattern))

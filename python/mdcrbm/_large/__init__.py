@@ -1,1 +1,0 @@
-"""Tables of any size: read in batches, in this process or by the workers of a Dask cluster."""

@@ -1,0 +1,111 @@
+"""A fitted model, and how its Python side is kept in the model file."""
+
+import dataclasses
+import functools
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._base import devices
+from .._columns.labels import Labels
+from .._columns.numbers import Numbers
+from .._columns.types import Real, column_type
+from .._columns.variable import Variable
+from .._frames.arrow import Storage
+from .stored import Stored
+
+ENOUGH_SUPPORT = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Notes:
+    """What the core stores for us without reading it."""
+
+    schema: list[tuple[str, dict[str, Any]]]  # pairs, because JSON objects lose their order
+    storage: list[dict[str, Any]]
+    support: list[list[int]]  # training rows in each free state, counted up to ENOUGH_SUPPORT
+    frame_kind: str
+    settings: dict[str, Any]
+    declared: dict[str, Any]  # links and rules
+    recipe: dict[str, Any]
+    history: list[tuple[str, list[float | None]]]
+    roles: dict[str, str | None]  # the names of the weight and group columns
+    rows: int
+    total_weight: float
+    n_parameters: int
+    mixing: dict[str, float]
+    links: dict[str, str]  # descriptions, by derived column
+    rules: list[str]
+    controls: list[tuple[str, str, float, float, float]]  # column, label, goal, before, after
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self), allow_nan=False)
+
+
+class Fitted(Stored):
+    model: _core.Model
+
+    def __init__(self, model: _core.Model, backend: _core.Backend | None = None) -> None:
+        super().__init__(model)
+        self.backend = backend or devices.backend
+        self.notes = Notes(**json.loads(model.notes))
+        self.schema = {name: column_type(name, entry) for name, entry in self.notes.schema}
+        # A duration that was made from a start and an end is in the model, but not in the schema.
+        self.variables: list[Variable] = [
+            (Labels if column.numbers is None else Numbers)(
+                column, self.schema.get(column.name, Real()), Storage(**storage)
+            )
+            for column, storage in zip(model.columns, self.notes.storage, strict=True)
+        ]
+        self.free = self.variables[: len(self.notes.support)]
+        # With their standard errors, by seed, or None for the exact one.
+        self.log_partitions: dict[int | None, tuple[float, float]] = {}
+        # Where annealing starts, with its seed, by whether a sample was needed for it.
+        self.typical: dict[bool, tuple[int, np.ndarray]] = {}
+        positions = {variable.name: i for i, variable in enumerate(self.variables)}
+        self.index = {name: positions[name] for name in self.schema if name in positions}
+
+    def __getitem__(self, name: str) -> Variable:
+        return self.variables[self.index[name]]
+
+    @functools.cached_property
+    def queries(self) -> _core.Queries:
+        return _core.Queries(self.backend, self.model)
+
+    @functools.cached_property
+    def engine(self) -> _core.Engine:
+        """The free columns alone, without links and rules."""
+        return _core.Engine(self.backend, self.model)
+
+    @functools.cached_property
+    def tracked(self) -> dict[int, int]:
+        """For the columns whose values the links need, their place in `Cells.numbers`."""
+        return {column: slot for slot, column in enumerate(self.queries.tracked)}
+
+    @functools.cached_property
+    def thinly_supported(self) -> list[int]:
+        """The free columns with a label that training hardly saw."""
+        return [
+            i
+            for i, support in enumerate(self.notes.support)
+            if isinstance(self.variables[i], Labels) and min(support) < ENOUGH_SUPPORT
+        ]
+
+    @functools.cached_property
+    def lookups(self) -> dict[int, tuple[int, np.ndarray]]:
+        """For each column that a free one fixes: that one, and the label for each of its states."""
+        lookups = json.loads(self.model.links)["lookups"]
+        return {each["column"]: (each["source"], np.array(each["labels"])) for each in lookups}
+
+    def but(self, *, notes: Notes | None = None, **arrays: ArrayLike) -> "Fitted":
+        names = "weights", "visible_bias", "hidden_bias", "pool_bits", "pool_weights"
+        kept = {name: getattr(self.model, name) for name in names} | arrays
+        text = (notes or self.notes).to_json()
+        model = _core.Model(self.model.columns, notes=text, links=self.model.links, **kept)
+        return Fitted(model, self.backend)
+
+    def on(self, backend: _core.Backend) -> "Fitted":
+        return self if backend is self.backend else Fitted(self.model, backend)

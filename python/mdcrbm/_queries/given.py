@@ -1,0 +1,144 @@
+"""What a query's frame says about each row: its cells and its key."""
+
+import contextlib
+from collections.abc import Collection, Iterator
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .. import _core
+from .._base.devices import map_columns
+from .._base.errors import InputError, closest, listing, require_columns, warn
+from .._columns.variable import Cells, Keys
+from .._discovery.types import words_of
+from .._frames.arrow import Floats, is_empty, is_supported
+from .._frames.frame import Frame
+from .._frames.keys import Hashes, hash_text
+from .._model.fitted import Fitted
+
+Unseen = Literal["error", "missing"]
+
+UNSEEN_CHOICES = ("error", "missing")
+BROKEN_LINK, BROKEN_RULE = range(2)
+
+
+def is_lenient(unseen: str) -> bool:
+    if unseen not in UNSEEN_CHOICES:
+        raise InputError(f"unseen must be one of {listing(UNSEEN_CHOICES)}, not {unseen!r}.")
+    return unseen == "missing"
+
+
+def encode(
+    fitted: Fitted,
+    frame: Frame,
+    *,
+    lenient: bool,
+    threads: int,
+    ignore: Collection[str] = (),
+    numbers: dict[int, Floats] | None = None,
+) -> Cells:
+    """`numbers` receives those of every numeric column that is given, by its position."""
+    _check_names(fitted, frame)
+    shape = (len(fitted.variables), frame.rows)
+    cells = Cells(
+        np.full(shape, _core.UNKNOWN, np.uint16),
+        np.zeros(shape, np.float32),
+        np.full((len(fitted.tracked), frame.rows), np.nan),
+    )
+
+    def encode_column(name: str) -> str | None:
+        array, i = frame.column(name), fitted.index[name]
+        if not is_supported(array.type):
+            raise InputError(f"Column {name!r} holds values of type {array.type}.")
+        encoded = fitted.variables[i].encode(array, allow_unseen=lenient)
+        cells.states[i] = encoded.states
+        if encoded.leans is not None:
+            cells.leans[i] = encoded.leans
+        if numbers is not None and encoded.numbers is not None:
+            numbers[i] = encoded.numbers
+        if i in fitted.tracked:
+            cells.numbers[fitted.tracked[i]] = encoded.numbers
+        return encoded.remark
+
+    given = [name for name in fitted.index if name in frame and name not in ignore]
+    remarks = map_columns(encode_column, given, frame.rows, threads)
+    for name, remark in zip(given, remarks, strict=True):
+        if remark:
+            warn(remark, topic=name)
+    return cells
+
+
+@contextlib.contextmanager
+def naming_contradictions(fitted: Fitted, positions: np.ndarray | int = 0) -> Iterator[None]:
+    """`positions` gives the user's row for each one that the core sees, or for the first."""
+    try:
+        yield
+    except _core.Contradiction as error:
+        kind, index, row = error.args
+        where = f"Row {(positions + row if isinstance(positions, int) else positions[row]) + 1:,}"
+        if kind == BROKEN_RULE:
+            raise InputError(f'{where} breaks the rule "{fitted.notes.rules[index]}".') from None
+        if kind != BROKEN_LINK:
+            raise InputError(
+                f"{where}: no trip that the model knows meets these values, links and rules."
+            ) from None
+        name = fitted.variables[index].name
+        raise InputError(
+            f"{where} contradicts the link {fitted.notes.links[name]}. Leave {name!r} out, or pass "
+            'unseen="missing" to disregard it where it does not fit.'
+        ) from None
+
+
+def _check_names(fitted: Fitted, frame: Frame) -> None:
+    """Extra columns are allowed, so a misspelt one would otherwise be dropped in silence."""
+    extra = [name for name in frame.names if name not in fitted.schema]
+    if not extra:
+        return
+    absent = {words_of(name): name for name in fitted.index if name not in frame}
+    for name in extra:
+        if (meant := absent.get(words_of(str(name)))) is not None:
+            raise InputError(f"The model has no column {name!r}. Did you mean {meant!r}?")
+    if len(absent) == len(fitted.index):
+        for name in extra:
+            if meant := closest(name, fitted.index):
+                warn(f"The table has none of the model's columns. Should {name!r} be {meant!r}?")
+
+
+def read_keys(frame: Frame, name: str | None) -> Keys:
+    """Keys are matched as text, so that 17 in a frame and "17" in a file draw alike."""
+    if name is None:
+        return None
+    require_columns([name], frame.names, "key")
+    array = frame.column(name)
+    if pc.any(is_empty(array)).as_py():
+        raise InputError(f"The key {name!r} has empty cells. Every row needs a key of its own.")
+    if frame.rows == 0:
+        return None
+    keys = hash_text(array)
+    if (repeated := find_repeat(keys)) is not None:
+        raise repeated_key(name, array[int((keys == repeated).argmax())].as_py())
+    return keys
+
+
+def find_repeat(keys: Hashes) -> np.uint64 | None:
+    ordered = np.sort(keys)
+    return next(iter(ordered[1:][ordered[1:] == ordered[:-1]]), None)
+
+
+def repeated_key(name: str, value: object) -> InputError:
+    return InputError(
+        f"The key {name!r} has the value {value!r} on several rows, which would share their "
+        "random numbers. Every row needs a key of its own."
+    )
+
+
+def frame_of_condition(fitted: Fitted, condition: dict[str, object]) -> Frame:
+    require_columns(condition, fitted.index, "given")
+    arrays = {}
+    for name, value in condition.items():
+        if np.ndim(value) > 0 or isinstance(value, set | dict):  # type: ignore[arg-type]
+            raise InputError(f"given: {name!r} takes one value. For one per row, pass a frame.")
+        arrays[name] = pa.array([value], from_pandas=True)
+    return Frame.of(pa.table(arrays))
