@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,18 +11,19 @@ import pyarrow as pa
 from . import _core
 from ._base import devices
 from ._base.checks import Names, names_of, number_between, seed_of, whole_number
-from ._base.devices import Compute, thread_count
+from ._base.devices import Compute
 from ._base.errors import InputError, NotFittedError
+from ._base.threads import thread_count
 from ._columns.rules import Rule
 from ._columns.schema import Schema, SchemaSource, read_declarations
 from ._fit import stages, waves
 from ._fit.checkpoint import Checkpoint
 from ._fit.passes import Preparation
 from ._fit.settings import Settings
-from ._frames.frame import Frame, NativeFrame, Values, build, installed_kind, is_file
-from ._io.opening import open_table, workers_for
+from ._frames.frame import Frame, NativeFrame, Values, build, installed_kind, table_of
+from ._io.opening import Table, open_frame, open_table, workers_for
 from ._io.parts import Source
-from ._io.reading import File
+from ._io.reading import is_file
 from ._io.workers import Workers
 from ._io.writing import FilePath, replacing
 from ._model.fitted import Fitted
@@ -32,14 +33,13 @@ from ._queries.given import Unseen, is_lenient
 from ._queries.latent_units import LatentUnits
 from ._queries.likelihood import Scoring
 from ._queries.prediction import Prediction, quantile_levels
-from ._queries.sensitivity import sensitivity, table_of
+from ._queries.sensitivity import sensitivity
 from ._totals.calibrate import calibrate
 from ._totals.targets import Targets
 
 if TYPE_CHECKING:
     from ._report import Evaluation
 
-Table: TypeAlias = NativeFrame | FilePath | File
 Method = Literal["pseudo", "cd", "pcd"]
 
 MOST_ROWS = 2**31 - 1
@@ -513,7 +513,7 @@ class RBM:
         return self._kind_override or installed_kind(self._fitted.notes.frame_kind)
 
     def _frame(self, trips: Table) -> Frame:
-        frame = Frame.of(trips, used=self._fitted.index.__contains__)
+        frame = open_frame(trips, used=self._fitted.index.__contains__)
         return frame.as_kind(self._kind) if is_file(trips) else frame
 
     def _simulation(self, seed: int | None, unseen: Unseen) -> Simulation:

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ._base.arrays import Floats
 from ._base.checks import seed_of, whole_number
 from ._base.errors import InputError
-from ._frames.arrow import Floats
 from ._frames.frame import NativeFrame, Values, build
 
 __all__ = ["DISTRICTS", "MODES", "PURPOSES", "simulated_city"]

@@ -10,7 +10,7 @@ import threadpoolctl
 
 import mdcrbm
 from mdcrbm import _core
-from mdcrbm._base import devices
+from mdcrbm._base import devices, threads
 
 PRELUDE = "import mdcrbm; trips = mdcrbm.datasets.simulated_city(3000)\n"
 
@@ -53,8 +53,8 @@ def test_every_public_name_is_there_and_no_other():
 
 def test_threadpoolctl_limits_the_default():
     with threadpoolctl.threadpool_limits(1):
-        assert devices.thread_count(None) == 1
-        assert devices.thread_count(3) == (3 if devices.cpu_backend.has_openmp else 1)
+        assert threads.thread_count(None) == 1
+        assert threads.thread_count(3) == (3 if devices.cpu_backend.has_openmp else 1)
 
 
 def test_a_forked_pool_finishes():

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import mdcrbm
-from mdcrbm._fit.pool import MOST_RECALL
 from mdcrbm._fit.training import split
+from mdcrbm._model.notes import MOST_RECALL
 from mdcrbm.datasets import simulated_city
 from reference import assert_share
 

@@ -6,8 +6,7 @@ import pytest
 
 from large import parquet, shrink
 from mdcrbm import DataWarning, InputError
-from mdcrbm._frames.frame import Frame
-from mdcrbm._io.opening import open_table
+from mdcrbm._io.opening import open_frame, open_table
 from mdcrbm._io.workers import Workers
 
 ROWS = 14_000
@@ -46,7 +45,7 @@ def test_blocks_read_as_the_whole_file_does(tmp_path, name, encoding, ending):
     text = ending.join(["Trips of 2024", "", *lines(), "", "Source: the city"]).encode(encoding)
     (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
     with pytest.warns(DataWarning, match="Trips of 2024.*Source: the city"):
-        whole, batched = Frame.of(tmp_path / name).native.to_pydict(), in_batches(tmp_path / name)
+        whole, batched = open_frame(tmp_path / name).native.to_pydict(), in_batches(tmp_path / name)
     assert batched == whole
     first = {name: cells[0] for name, cells in batched.items()}
     assert first == {
@@ -85,7 +84,7 @@ def test_a_late_bad_line_is_named(tmp_path, line, message):
 def test_parquet_parts_and_folders_read_as_whole(tmp_path, city):
     table = pa.Table.from_pandas(city[:6000])
     pyarrow.parquet.write_to_dataset(table, tmp_path / "trips", ["mode"])
-    assert in_batches(tmp_path / "trips") == Frame.of(tmp_path / "trips").native.to_pydict()
+    assert in_batches(tmp_path / "trips") == open_frame(tmp_path / "trips").native.to_pydict()
     parquet(city[:3000], tmp_path / "a.parquet", rows=3000)
     parquet(city[3000:6000].astype({"age": float}).iloc[:, ::-1], tmp_path / "b.parquet", rows=100)
     assert in_batches(tmp_path / "*.parquet") == table.to_pydict()

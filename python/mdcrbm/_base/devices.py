@@ -1,28 +1,15 @@
 """The back end in use, and the threads that a call gets."""
 
-import functools
-import math
 import os
-import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .. import _core
 from . import cuda
-from .checks import whole_number
 from .errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-MOST_THREADS = 1024
 DEFAULT_DEVICE = "MDCRBM_DEVICE"
 DEVICES = ("cpu", "cuda")
-# Below this many rows, starting threads costs more than they save.
-FEWEST_ROWS_FOR_THREADS = 20_000
 
 
 def _choose_instruction_set() -> str:
@@ -63,53 +50,3 @@ class Compute(NamedTuple):
 
     backend: _core.Backend
     threads: int
-
-
-@functools.cache
-def _cpu_quota() -> float:
-    """A container's share of cores. OpenMP threads beyond it spin against each other."""
-    try:
-        allowed, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return math.ceil(int(allowed) / int(period))
-    except (OSError, ValueError):
-        return math.inf
-
-
-def thread_count(requested: int | None) -> int:
-    if requested is None:
-        return int(min(cpu_backend.threads(0), _cpu_quota()))
-    return cpu_backend.threads(whole_number(requested, "threads", 1, MOST_THREADS))
-
-
-class cached(Generic[Result]):
-    """`functools.cached_property`, whose one lock in Python 3.11 would let only one thread work."""
-
-    def __init__(self, compute: Callable[[Any], Result]) -> None:
-        self.compute = compute
-
-    def __get__(self, owner: object, kind: type | None = None) -> Result:
-        value = vars(owner)[self.compute.__name__] = self.compute(owner)
-        return value
-
-
-@functools.cache
-def _thread_pools(with_scipy: bool) -> Any:
-    """They are found anew once SciPy has brought a BLAS of its own."""
-    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped, unused-ignore]
-
-    return ThreadpoolController()
-
-
-def serial_blas() -> AbstractContextManager[object]:
-    """Threads could change BLAS's rounding, and waking them for tiny solves can cost tenfold."""
-    return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
-
-
-def map_columns(
-    work: Callable[[Item], Result], items: Sequence[Item], rows: int, threads: int
-) -> list[Result]:
-    """Apply `work` to each item, in threads if that pays. Arrow and the core release the GIL."""
-    if threads == 1 or rows < FEWEST_ROWS_FOR_THREADS:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))

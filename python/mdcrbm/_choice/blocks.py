@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .._base.devices import FEWEST_ROWS_FOR_THREADS
+from .._base.threads import FEWEST_ROWS_FOR_THREADS
 
 Result = TypeVar("Result")
 

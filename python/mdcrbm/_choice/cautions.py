@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._base.errors import listing, warn
-from .._frames.arrow import Floats
 from .design import Design
 from .inputs import Rows
 from .parameters import typical_size

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from .. import _core
+from .._base.arrays import Floats
 from .._base.errors import InputError
 from .._columns.labels import Labels
 from .._columns.types import Categorical
 from .._core import choice as core
-from .._frames.arrow import Floats, Storage, as_text, from_text
+from .._frames.arrow import Storage, as_text, from_text
 from .declaration import Declaration
 from .formulas import Formula, Program
 from .indicators import Indicator

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._base.errors import InputError, listing, nearest, warn
-from .._frames.arrow import Floats
-from .._frames.frame import Frame, NativeFrame
-from .._queries.sensitivity import arc, factor_of, normal_quantile, scaled, table_of
+from .._frames.changes import arc, factor_of, scaled
+from .._frames.frame import Frame, NativeFrame, table_of
 from .blocks import Blocks
 from .design import Reading
 from .fitted import FittedChoice
 from .inputs import Rows
-from .uncertainty import UNIDENTIFIED
+from .uncertainty import UNIDENTIFIED, normal_quantile
 
 # A point elasticity moves the features along their exact slopes by this much to either side.
 STEP = 1e-5

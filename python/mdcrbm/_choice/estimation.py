@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 
-from .._base.devices import serial_blas
+from .._base.arrays import Floats
 from .._base.errors import InputError, require_columns, warn
+from .._base.threads import serial_blas
 from .._core import choice as core
-from .._frames.arrow import Floats
 from .._frames.frame import Frame
 from .._frames.roles import read_groups, read_weights
 from . import cautions

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._base.errors import InputError, warn
 from .._columns.types import Real
 from .._core import choice as core
-from .._frames.arrow import Floats
 from .._frames.notation import Notation
 from .declaration import Declaration
 from .inputs import Rows, find_labels, read_labels

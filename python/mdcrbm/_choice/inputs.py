@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import _core
+from .._base.arrays import Floats
 from .._base.errors import InputError, nearest, require_columns
 from .._columns.labels import Labels
 from .._columns.types import Categorical, Modelled
 from .._core import choice as core
-from .._frames.arrow import Floats, Storage, all_match, as_text, is_empty, is_supported, is_text
+from .._frames.arrow import Storage, all_match, as_text, is_empty, is_supported, is_text
 from .._frames.frame import Frame
 from .._frames.notation import Notation
 from .formulas import Formula

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
+from .._base.arrays import Floats
 from .._base.checks import Names, names_of, number_between, seed_of
-from .._base.devices import thread_count
 from .._base.errors import InputError, NotFittedError
-from .._frames.arrow import Floats
-from .._frames.frame import Frame, NativeFrame, installed_kind, is_file
+from .._base.threads import thread_count
+from .._frames.frame import Frame, NativeFrame, installed_kind
+from .._frames.roles import query_weights
+from .._io.opening import Table, open_frame
+from .._io.reading import is_file
 from .._io.writing import FilePath, replacing
-from .._queries.sensitivity import query_weights
-from .._rbm import Table
 from .declaration import Bounds, Declaration, Expression
 from .effects import Effects
 from .estimation import estimate
@@ -84,7 +85,7 @@ class ChoiceModel:
             weight: A column of survey weights. Their scale does not matter.
             group: A column such as the household, by which errors are clustered.
         """
-        frame = Frame.of(trips, used={*self._declared.columns, weight}.__contains__)
+        frame = open_frame(trips, used={*self._declared.columns, weight}.__contains__)
         kind = "pandas" if is_file(trips) else frame.kind
         self._model = estimate(self._declared, frame, kind, weight, group, self._threads())
         return self
@@ -230,7 +231,7 @@ class ChoiceModel:
 
     def _frame(self, trips: Table, *also_used: str | None) -> Frame:
         used = {*self._declared.columns, self._fitted.notes.roles["weight"], *also_used}
-        frame = Frame.of(trips, used=used.__contains__)
+        frame = open_frame(trips, used=used.__contains__)
         return frame.as_kind(self._kind) if is_file(trips) else frame
 
     def _weights(self, frame: Frame, weight: str | None) -> Floats:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.arrays import Floats
 from .._base.errors import InputError, require_columns
 from .._core import choice as core
-from .._frames.arrow import Floats
 from .blocks import Blocks
 from .design import Design
 from .inputs import Rows, read_labels

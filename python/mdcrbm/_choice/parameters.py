@@ -5,8 +5,8 @@ from types import EllipsisType
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._base.errors import InputError, nearest
-from .._frames.arrow import Floats
 from .design import Design
 from .indicators import Indicator
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._base.errors import InputError, warn
 from .._columns.filling import in_fitted_form, merge
-from .._frames.arrow import Floats
 from .._frames.frame import Frame, NativeFrame, Values
-from .._queries.given import read_keys
+from .._frames.keys import read_keys
 from .blocks import Blocks
 from .fitted import FittedChoice
 from .inputs import Rows

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from .._base.arrays import Floats
 from .._base.checks import seed_of
 from .._base.errors import InputError
-from .._frames.arrow import Floats
-from .._frames.frame import Frame, NativeFrame, Values
-from .._queries.sensitivity import set_to, table_of
+from .._frames.changes import set_to
+from .._frames.frame import Frame, NativeFrame, Values, table_of
 from .effects import Effects, sides_of
 from .fitted import FittedChoice
 from .formulas import Formula

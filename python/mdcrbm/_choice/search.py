@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._frames.arrow import Floats
+from .._base.arrays import Floats
 
 # An eigenvalue below this, of a curvature scaled to a unit diagonal, counts as zero.
 FLAT = 1e-10

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._base.errors import TrainingError, warn
-from .._frames.arrow import Floats
 from .declaration import Declaration
 from .observations import Observations
 from .parameters import Parameters

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.errors import InputError, nearest
-from .._frames.frame import NativeFrame
-from .._queries.sensitivity import normal_quantile, table_of
+from .._frames.frame import NativeFrame, table_of
 from .fitted import FittedChoice
 from .solving import agreeing
-from .uncertainty import UNIDENTIFIED
+from .uncertainty import UNIDENTIFIED, normal_quantile
 
 CURVED = ("log", "exp", "**")
 

@@ -1,10 +1,12 @@
 """The covariance of the estimates, and which of them the data do not determine."""
 
+import statistics
 from typing import NamedTuple
 
 import numpy as np
 
-from .._frames.arrow import Floats
+from .._base.arrays import Floats
+from .._base.checks import number_between
 from .observations import Observations
 from .parameters import Parameters
 from .search import Optimum, inverse_root
@@ -78,3 +80,7 @@ def assess(
 def _invert(curvature: Floats, noise: Floats, moving: np.ndarray) -> tuple[Floats, np.ndarray]:
     root, flat = inverse_root(curvature * np.outer(moving, moving), noise)
     return root @ root.T, flat & moving
+
+
+def normal_quantile(level: float) -> float:
+    return statistics.NormalDist().inv_cdf((1 + number_between(level, "level", 0, 1)) / 2)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from .. import __version__, _core
 from .._base import cuda, devices
 from .._base.errors import listing
+from .._base.threads import thread_count
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.types import ColumnType
@@ -26,7 +27,7 @@ def describe_build(threads: int | None) -> str:
             ("version", __version__),
             ("instruction set", f"{devices.instruction_set} (this machine runs {usable})"),
             ("OpenMP", "yes" if devices.cpu_backend.has_openmp else "no"),
-            ("threads", str(devices.thread_count(threads))),
+            ("threads", str(thread_count(threads))),
             ("CUDA", cuda.build_record()),
             ("GPU", _describe_gpu()),
             ("default device", devices.default_device),

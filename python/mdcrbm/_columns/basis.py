@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._frames.arrow import Floats
+from .._base.arrays import Floats
 
 FEWEST_STATES_FOR_SPLINES = 4
 STATES_PER_INTERVAL = 6

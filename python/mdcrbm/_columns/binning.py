@@ -14,10 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._frames.arrow import Floats
-
-Flags = NDArray[np.bool_]
-Indices = NDArray[np.int64]
+from .._base.arrays import Flags, Floats, Indices, sum_by
 
 SHARED_BY = 5  # groups that must report a value for it to be kept exactly
 MOST_EXACT_VALUES = 4096
@@ -31,10 +28,6 @@ NEIGHBOURS = 8
 VOID_WIDTH = 20  # times the usual gap between the neighbouring values
 PIECES_PER_BIN = 8
 TAIL_EMPHASIS = 0.3
-
-
-def sum_by(index: NDArray[np.integer], weights: Floats, size: int = 0) -> Floats:
-    return np.asarray(np.bincount(index, weights, size), np.float64)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -216,3 +209,7 @@ def _states(
 def _mid_rank(weights: Floats) -> Floats:
     rank: Floats = np.clip((np.cumsum(weights) - weights / 2) / weights.sum(), 0, 1)
     return rank
+
+
+def default_bins(rows: int) -> int:
+    return round(min(max(2 * rows ** (1 / 3), 8), 128))

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from .. import _core
+from .._base.arrays import Floats
 from .._base.errors import InputError
-from .._frames.arrow import Floats
 from .types import Count, Cyclic, Real
 
 MOST_STATES = 512

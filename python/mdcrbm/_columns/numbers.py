@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from .. import _core
+from .._base.arrays import Flags, Floats, Indices
 from .._base.errors import InputError
 from .._frames import clock
-from .._frames.arrow import DAY, Floats, Storage, is_text, number_text, plain
+from .._frames.arrow import DAY, Storage, is_text, number_text, plain
 from .._frames.frame import Values
 from .._frames.notation import Notation, from_numbers
 from . import classic_units
 from .basis import Basis
-from .binning import Flags, Indices, Summary, build_codec
+from .binning import Summary, build_codec
 from .types import ColumnType, Count, Cyclic, Real
 from .variable import Draws, Encoded, States, Variable
 

@@ -11,14 +11,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .. import _core
+from .._base.arrays import Floats
 from .._base.errors import InputError
-from .._frames.arrow import Floats, Storage
+from .._frames.arrow import Storage
 from .._frames.frame import Values
+from .._frames.keys import Keys
 from .basis import Basis
 from .types import ColumnType
 
 States = NDArray[np.uint16]
-Keys = NDArray[np.uint64] | None
 
 CODEC_FIELDS = (
     *("states", "ladder", "period", "origin", "scale", "step"),

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._base.devices import cached
-from .._columns.binning import Indices
+from .._base.arrays import Floats, Indices
+from .._base.threads import cached
+from .._columns.binning import default_bins
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers, notation_of, storage_for
 from .._columns.types import ColumnType, Real
 from .._columns.variable import Encoded, Variable
-from .._fit.settings import default_bins
-from .._frames.arrow import Floats, Storage
+from .._frames.arrow import Storage
 
 
 class Study(NamedTuple):

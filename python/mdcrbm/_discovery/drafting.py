@@ -9,17 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import _core
-from .._base.devices import map_columns
 from .._base.errors import InputError, require_columns
+from .._base.threads import map_columns
 from .._columns.classic_units import classic_type
 from .._columns.labels import Labels
+from .._columns.names import are_two_ends
 from .._columns.schema import Schema
 from .._columns.types import Categorical, ColumnType, Ignore, Ordinal, Real
 from .._frames.arrow import Storage, is_empty, is_supported, plain
 from .._frames.frame import Frame
 from .._io.text_columns import without_unused
 from .draft import Draft, Study
-from .types import Guess, are_two_ends, find_codes, give_type, infer
+from .types import Guess, find_codes, give_type, infer
 
 LEAST_OVERLAP = 0.8
 

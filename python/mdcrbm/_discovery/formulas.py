@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._columns.links import Link
 from .._columns.numbers import Numbers
-from .._frames.arrow import DAY, Floats
+from .._frames.arrow import DAY
 from .draft import Draft
 
 SEARCHED_ROWS = 400

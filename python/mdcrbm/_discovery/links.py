@@ -1,28 +1,27 @@
 """Decides which columns are derived from others: those that the user declares, then any found."""
 
 import dataclasses
-import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 
 from .. import _core
+from .._base.arrays import Floats
 from .._base.errors import InputError, require_columns
 from .._columns.links import Declared, Link, to_json
+from .._columns.names import RATE, words_of
 from .._columns.numbers import Numbers
 from .._columns.types import Cyclic, Real
-from .._frames.arrow import Floats, Storage
+from .._frames.arrow import Storage
 from . import formulas, lookups
 from .draft import Draft
 from .formulas import FEWEST_ROWS, Search, day_of, magnitudes
-from .types import FEW, words_of
+from .types import FEW
 
 MOST_EXCEPTIONS = 0.01
 MOST_DECLARED_EXCEPTIONS = 0.5
 MOST_SEARCHED_COLUMNS = 100
-# Speed is distance over duration, and duration is distance over speed. Names tell which to derive.
-RATE = re.compile(r"speed|velocity|kmh|mph|\bper\b|rate|vitesse")
 
 
 class Linking:

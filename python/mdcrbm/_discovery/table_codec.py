@@ -9,9 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .. import _core
-from .._base.devices import map_columns
+from .._base.arrays import Indices
 from .._base.errors import InputError, require_columns
-from .._columns.binning import Indices
+from .._base.threads import map_columns
 from .._columns.links import Link, to_json
 from .._columns.rules import Rule, condition
 from .._columns.schema import Declarations, Schema

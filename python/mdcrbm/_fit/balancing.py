@@ -9,9 +9,10 @@ pool, and it then distorts every conditional.
 import numpy as np
 
 from .. import _core
-from .._base.devices import Compute, serial_blas
+from .._base.arrays import Floats
+from .._base.devices import Compute
+from .._base.threads import serial_blas
 from .._columns.variable import States
-from .._frames.arrow import Floats
 from .._totals import tilting
 from .dataset import Dataset
 from .moments import Moment, Scores, given_members, list_moments, list_shares

@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._columns.binning import Indices, sum_by
+from .._base.arrays import Floats, Indices, sum_by
 from .._columns.labels import Labels
 from .._columns.links import Link
 from .._columns.schema import Schema
 from .._columns.variable import States, Variable
 from .._discovery.table_codec import left_out
-from .._frames.arrow import Floats
 
 
 def totals(variables: Sequence[Variable], states: States, weights: Floats) -> list[Floats]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._columns.labels import Labels
 from .._columns.variable import States, Variable
-from .._frames.arrow import Floats
 from .dataset import totals
 
 DIGITS = 6

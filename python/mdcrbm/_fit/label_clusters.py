@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._base.devices import serial_blas
+from .._base.arrays import Floats, Indices
+from .._base.threads import serial_blas
 from .._columns.basis import Basis
-from .._columns.binning import Indices
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.types import Ordinal
 from .._columns.variable import Variable
-from .._frames.arrow import Floats
 from .dataset import Dataset
 
 FEWEST_LABELS = 24

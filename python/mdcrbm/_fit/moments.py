@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._columns.binning import sum_by
+from .._base.arrays import Floats, sum_by
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.variable import States
-from .._frames.arrow import Floats
 from .dataset import Dataset
 
 Scores = NDArray[np.float32]

@@ -12,17 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._base.devices import thread_count
+from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, require_columns
 from .._base.progress import progress_bar
-from .._columns.binning import Indices
+from .._base.threads import thread_count
 from .._columns.schema import Declarations
 from .._columns.types import Categorical, Ignore
 from .._columns.variable import States
 from .._discovery.draft import Study
 from .._discovery.drafting import Sample
 from .._discovery.table_codec import Coding
-from .._frames.arrow import Floats
 from .._frames.frame import arrow_frame
 from .._frames.keys import group_keys
 from .._frames.roles import read_groups, relative, require_weight, weighted_rows

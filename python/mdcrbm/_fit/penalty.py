@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._base.arrays import Floats, Indices
 from .._columns.basis import Basis
-from .._columns.binning import Indices
 from .._columns.variable import States
-from .._frames.arrow import Floats
 from . import label_clusters
 from .dataset import Dataset
 from .settings import Recipe

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
+from .._base.arrays import Indices
 from .._base.devices import Compute
-from .._columns.binning import Indices
 from .._columns.variable import States
+from .._model.notes import MOST_RECALL
 from .dataset import Dataset
 from .penalty import Parameters
 
@@ -23,7 +24,6 @@ MIXINGS = ((6, 1), *((12, heat) for heat in (1, 0.85, 0.7, 0.55, 0.4, 0.2, 0)))
 BLOCK_SWEEPS = 4  # for each collapsed one, where real-valued units allow none
 CHAINS = (8192, 65536)  # one per row, within these limits
 PROBES = 2048
-MOST_RECALL = 0.01
 
 
 class Pool(NamedTuple):

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base import devices
-from .._columns.binning import Indices
+from .._base.arrays import Floats, Indices
+from .._base.threads import thread_count
 from .._columns.variable import Variable
-from .._frames.arrow import Floats
 from .._io.workers import Records, Shards
 from .history import coverage
-from .settings import Recipe, Settings, plan, rows_to_visit
-from .shards import cells_of
+from .settings import Settings, plan, rows_to_visit
+from .shards import Plan, cells_of
 from .training import Schedule, Training, closing_length, positions
 
 SHARD_ROWS = 2**17
@@ -30,16 +30,6 @@ REDRAWS = 2  # of a shard's empty cells, which start afresh each time that it is
 
 Singles = NDArray[np.float32]
 Variables = tuple[Singles, Singles, Singles]
-
-
-class Plan(NamedTuple):
-    recipe: Recipe
-    seed: int
-    validation: float
-    lanes: int
-    shards: int  # of the whole table, as a multiple of the lanes
-    stored: int  # the first of them, which are all that the rounds can reach
-    rounds: int  # in an epoch
 
 
 class Course(NamedTuple):
@@ -99,7 +89,7 @@ class Lane:
 
     @property
     def _threads(self) -> int:
-        return self.threads or devices.thread_count(None)
+        return self.threads or thread_count(None)
 
     def _load(self, state: State, call: int, records: Records) -> tuple[_core.Trainer, Floats]:
         states, leans, weights = cells_of(records)

@@ -86,10 +86,6 @@ def _clip(value: float, low: float, high: float) -> int:
     return round(min(max(value, low), high))
 
 
-def default_bins(rows: int) -> int:
-    return _clip(2 * rows ** (1 / 3), 8, 128)
-
-
 def rows_to_visit(rows: int) -> float:
     """A larger table needs more steps, but fewer passes."""
     return min(360 * max(rows, 1000) ** 0.72, 6e6)

@@ -2,27 +2,27 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.devices import thread_count
+from .._base.arrays import Floats, Indices
 from .._base.errors import InputError
-from .._columns.binning import Indices
+from .._base.threads import thread_count
 from .._columns.rules import describe
 from .._columns.variable import States
 from .._discovery.table_codec import Coded, Coding
-from .._frames.arrow import Floats
 from .._frames.frame import Frame
 from .._frames.keys import Hashes, group_keys, scramble, uniform
 from .._frames.roles import relative, weighted_rows
 from .._io.workers import Dealt, Records
 from .dataset import Census, totals
-from .settings import FEWEST_VALIDATION_GROUPS, MOST_VALIDATION_ROWS
-
-if TYPE_CHECKING:
-    from .rounds import Plan
+from .settings import (
+    FEWEST_VALIDATION_GROUPS,
+    MOST_VALIDATION_ROWS,
+    Recipe,
+)
 
 WEIGHT_STEP = 2.0**-20  # sums of its multiples are exact, and so the same in any order
 
@@ -70,6 +70,16 @@ def tally(
     return Tally(census, [(len(r), int(positions[r[0]]) if len(r) else 0) for r in coded.breaches])
 
 
+class Plan(NamedTuple):
+    recipe: Recipe
+    seed: int
+    validation: float
+    lanes: int
+    shards: int  # of the whole table, as a multiple of the lanes
+    stored: int  # the first of them, which are all that the rounds can reach
+    rounds: int  # in an epoch
+
+
 class Dealing(NamedTuple):
     """Which shard a row goes to, and whether it is held out for validation."""
 
@@ -80,7 +90,7 @@ class Dealing(NamedTuple):
     scored: float  # the share of the held rows that are scored
 
     @classmethod
-    def of(cls, plan: "Plan", groups: Hashes, rows: int) -> Self:
+    def of(cls, plan: Plan, groups: Hashes, rows: int) -> Self:
         """`groups` has the key of each row in an even sample of all `rows`."""
         draws = np.sort(uniform(groups, plan.seed))
         if len(np.unique(draws)) * plan.validation < FEWEST_VALIDATION_GROUPS:

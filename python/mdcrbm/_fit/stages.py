@@ -7,16 +7,17 @@ import numpy as np
 
 from .. import _core
 from .._base import devices
+from .._base.arrays import Floats
 from .._base.devices import Compute
 from .._base.errors import InputError, require_columns, warn
 from .._base.progress import progress_bar
 from .._columns.labels import Labels
 from .._columns.rules import describe
 from .._columns.variable import CODEC_FIELDS, require_finite
-from .._frames.arrow import Floats
 from .._io.parts import Source
 from .._io.workers import Workers
-from .._model.fitted import ENOUGH_SUPPORT, Fitted, Notes
+from .._model.fitted import Fitted
+from .._model.notes import ENOUGH_SUPPORT, Notes
 from .balancing import Calibration
 from .checkpoint import Checkpoint
 from .dataset import Dataset

@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .. import _core
-from .._base.devices import map_columns, thread_count
-from .._columns.binning import SHARED_BY, Indices
-from .._frames.arrow import NUMBER, Floats, blank, is_supported, is_text
+from .._base.arrays import Floats, Indices
+from .._base.threads import map_columns, thread_count
+from .._columns.binning import SHARED_BY
+from .._frames.arrow import NUMBER, blank, is_supported, is_text
 from .._frames.frame import Frame
 from .._frames.keys import uniform
 from .._frames.roles import weighted_rows

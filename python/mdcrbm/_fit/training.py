@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._base.arrays import Floats, Indices
 from .._base.devices import Compute
 from .._base.errors import TrainingError
-from .._columns.binning import Indices
 from .._columns.variable import States, Variable
-from .._frames.arrow import Floats
 from .checkpoint import Arrays, Checkpoint
 from .dataset import Dataset
 from .history import History, coverage, record

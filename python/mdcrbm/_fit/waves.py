@@ -36,7 +36,8 @@ from .._frames.roles import require_weight, weighted_rows
 from .._io.opening import open_table
 from .._io.parts import Source
 from .._io.workers import Workers
-from .._model.fitted import ENOUGH_SUPPORT, Fitted
+from .._model.fitted import Fitted
+from .._model.notes import ENOUGH_SUPPORT
 from .._queries.drawing import Simulation
 
 REPLAY = 4  # synthetic rows for each earlier one, so that they add little noise of their own

@@ -1,16 +1,14 @@
 """pandas, polars and Arrow frames: Arrow arrays out of them, and the same kind of frame back."""
 
 import importlib.util
-import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeGuard
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from .._base.errors import InputError
-from .._io.reading import File, read_table
 from .arrow import Storage, plain
 from .libraries import LIBRARIES, is_instance, library_of
 
@@ -22,10 +20,6 @@ class Values(NamedTuple):
 
     array: pa.Array
     storage: Storage | None = None
-
-
-def is_file(source: object) -> TypeGuard[str | os.PathLike[str] | File]:
-    return isinstance(source, str | os.PathLike | File)
 
 
 def is_dask_frame(source: object) -> bool:
@@ -57,19 +51,9 @@ class Frame:
         self.first = first  # of a batch: how many rows of its table come before it
 
     @classmethod
-    def of(
-        cls,
-        source: object,
-        role: str = "the table",
-        *,
-        used: Callable[[str], bool] = lambda name: True,
-    ) -> "Frame":
-        """From a frame, or from a file. Only the `used` columns of a file are interpreted."""
+    def of(cls, source: object, role: str = "the table") -> "Frame":
         if isinstance(source, Frame):
             return source
-        if is_file(source):
-            table, untyped = read_table(source, used)
-            return cls(table, str(source), untyped=untyped)
         if is_dask_frame(source):
             raise InputError(
                 f"{role} is a Dask frame, which only fit, partial_fit and the queries of "
@@ -134,3 +118,12 @@ def installed_kind(kind: str) -> str:
 
 def build(columns: Mapping[str, Values], kind: str) -> NativeFrame:
     return LIBRARIES[kind].build(columns)
+
+
+def table_of(columns: Mapping[Any, Any], kind: str) -> NativeFrame:
+    def as_values(column: Any) -> Values:
+        if isinstance(column, Values):
+            return column
+        return Values(pa.array(column, pa.string() if isinstance(column, list) else None))
+
+    return build({name: as_values(column) for name, column in columns.items()}, kind)

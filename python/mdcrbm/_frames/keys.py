@@ -2,10 +2,14 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .. import _core
-from .arrow import Floats, as_text, is_empty
+from .._base.arrays import Floats
+from .._base.errors import InputError, require_columns
+from .arrow import as_text, is_empty
+from .frame import Frame
 
 Hashes = NDArray[np.uint64]
 
@@ -34,4 +38,35 @@ def group_keys(array: pa.Array | None, positions: NDArray[np.int64]) -> Hashes:
     own = positions.astype(np.uint64)
     return (
         own if array is None else np.where(is_empty(array).to_numpy(False), own, hash_text(array))
+    )
+
+
+Keys = NDArray[np.uint64] | None
+
+
+def read_keys(frame: Frame, name: str | None) -> Keys:
+    """Keys are matched as text, so that 17 in a frame and "17" in a file draw alike."""
+    if name is None:
+        return None
+    require_columns([name], frame.names, "key")
+    array = frame.column(name)
+    if pc.any(is_empty(array)).as_py():
+        raise InputError(f"The key {name!r} has empty cells. Every row needs a key of its own.")
+    if frame.rows == 0:
+        return None
+    keys = hash_text(array)
+    if (repeated := find_repeat(keys)) is not None:
+        raise repeated_key(name, array[int((keys == repeated).argmax())].as_py())
+    return keys
+
+
+def find_repeat(keys: Hashes) -> np.uint64 | None:
+    ordered = np.sort(keys)
+    return next(iter(ordered[1:][ordered[1:] == ordered[:-1]]), None)
+
+
+def repeated_key(name: str, value: object) -> InputError:
+    return InputError(
+        f"The key {name!r} has the value {value!r} on several rows, which would share their "
+        "random numbers. Every row needs a key of its own."
     )

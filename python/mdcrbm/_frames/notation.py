@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from .._base.arrays import Floats
 from .._base.errors import InputError
 from . import clock
 from .arrow import (
     DAY,
     NUMBER,
-    Floats,
     Storage,
     blank,
     by_distinct,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._base.errors import InputError
-from .._columns.binning import Indices
-from .arrow import Floats, is_empty
+from .._base.arrays import Floats, Indices
+from .._base.errors import InputError, require_columns
+from .arrow import is_empty
 from .frame import Frame
 from .notation import Notation
 
@@ -56,3 +56,15 @@ def read_groups(frame: Frame, name: str) -> Indices:
     empty = is_empty(array).to_numpy(False)
     groups[empty] = groups.max() + 1 + np.arange(empty.sum())
     return groups
+
+
+def query_weights(frame: Frame, weight: str | None, fitted_weight: str | None) -> Floats:
+    """By default, the column that the model was fitted with, if the table has it."""
+    if frame.rows == 0:
+        raise InputError("The table has no rows.")
+    if weight is None and fitted_weight in frame.names:
+        weight = fitted_weight
+    if weight is None:
+        return np.ones(frame.rows)
+    require_columns([weight], frame.names, "weight")
+    return read_weights(frame, weight)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from .._frames.frame import Frame, is_dask_frame, is_file
+from .._frames.frame import Frame, NativeFrame, is_dask_frame
 from .delimited import is_compressed
 from .parts import Source, batch_rows
-from .reading import FOREIGN_SUFFIXES, WORKBOOK_SUFFIXES, File, are_parquet
+from .reading import FOREIGN_SUFFIXES, WORKBOOK_SUFFIXES, File, are_parquet, is_file, read_table
 from .workers import Workers
+from .writing import FilePath
 
 SMALL_TEXT_BYTES = 2**26
 USUAL_COMPRESSION = 8
@@ -21,6 +22,16 @@ def workers_for(table: object, client: Any) -> Workers:
     from .dask import connect
 
     return connect(client)
+
+
+def open_frame(
+    table: object, role: str = "the table", *, used: Callable[[str], bool] = lambda name: True
+) -> Frame:
+    """A whole table in memory. Only the `used` columns of a file are interpreted."""
+    if not is_file(table):
+        return Frame.of(table, role)
+    content, untyped = read_table(table, used)
+    return Frame(content, str(table), untyped=untyped)
 
 
 def open_table(table: object, used: Callable[[str], bool], workers: Workers) -> Source:
@@ -45,7 +56,7 @@ def open_table(table: object, used: Callable[[str], bool], workers: Workers) -> 
 
         if (source := open_text(paths, file, used, workers)).rows:
             return source
-    return Source.of(Frame.of(table, used=used), None)
+    return Source.of(open_frame(table, used=used), None)
 
 
 def _is_text(path: Path) -> bool:
@@ -54,3 +65,6 @@ def _is_text(path: Path) -> bool:
 
 def _text_bytes(paths: list[Path]) -> int:
     return sum(p.stat().st_size * (USUAL_COMPRESSION if is_compressed(p) else 1) for p in paths)
+
+
+Table: TypeAlias = NativeFrame | FilePath | File

@@ -9,6 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeGuard
 
 import pyarrow as pa
 
@@ -184,3 +185,7 @@ def stack(tables: list[pa.Table], paths: list[Path]) -> pa.Table:
 
 def _ranking(names: list[str]) -> list[int]:
     return sorted(range(len(names)), key=names.__getitem__)
+
+
+def is_file(source: object) -> TypeGuard[str | os.PathLike[str] | File]:
+    return isinstance(source, str | os.PathLike | File)

@@ -1,9 +1,7 @@
 """A fitted model, and how its Python side is kept in the model file."""
 
-import dataclasses
 import functools
 import json
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,34 +13,8 @@ from .._columns.numbers import Numbers
 from .._columns.types import Real, column_type
 from .._columns.variable import Variable
 from .._frames.arrow import Storage
+from .notes import ENOUGH_SUPPORT, Notes
 from .stored import Stored
-
-ENOUGH_SUPPORT = 10
-
-
-@dataclasses.dataclass(frozen=True)
-class Notes:
-    """What the core stores for us without reading it."""
-
-    schema: list[tuple[str, dict[str, Any]]]  # pairs, because JSON objects lose their order
-    storage: list[dict[str, Any]]
-    support: list[list[int]]  # training rows in each free state, counted up to ENOUGH_SUPPORT
-    frame_kind: str
-    settings: dict[str, Any]
-    declared: dict[str, Any]  # links and rules
-    recipe: dict[str, Any]
-    history: list[tuple[str, list[float | None]]]
-    roles: dict[str, str | None]  # the names of the weight and group columns
-    rows: int
-    total_weight: float
-    n_parameters: int
-    mixing: dict[str, float]
-    links: dict[str, str]  # descriptions, by derived column
-    rules: list[str]
-    controls: list[tuple[str, str, float, float, float]]  # column, label, goal, before, after
-
-    def to_json(self) -> str:
-        return json.dumps(vars(self), allow_nan=False)
 
 
 class Fitted(Stored):

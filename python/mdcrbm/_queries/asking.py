@@ -6,16 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from .._base.devices import thread_count
 from .._base.errors import InputError, collecting
+from .._base.threads import thread_count
 from .._columns.filling import Form
 from .._frames.frame import Frame, NativeFrame, Values, arrow_frame, build
-from .._frames.keys import hash_text
+from .._frames.keys import hash_text, read_keys
 from .._io.workers import Dealt
 from .._model.fitted import Fitted
 from .answers import Counts
 from .drawing import Simulation, expansion
-from .given import read_keys
 from .prediction import Prediction
 
 Reply = tuple[NativeFrame, Counts]

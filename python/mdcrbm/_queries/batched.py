@@ -10,6 +10,7 @@ from typing import Any
 from .._base.checks import Names, names_of, seed_of, whole_number
 from .._base.errors import require_columns
 from .._columns.filling import Form
+from .._frames.keys import find_repeat, repeated_key
 from .._io import parts
 from .._io.opening import open_table
 from .._io.parts import Job, Part, Source
@@ -18,7 +19,7 @@ from .._model.fitted import Fitted
 from .answers import Batches
 from .asking import Asking, Blank, values_with_key
 from .drawing import MOST_DRAWS, Simulation, check_count, check_sample
-from .given import Unseen, find_repeat, is_lenient, repeated_key
+from .given import Unseen, is_lenient
 from .prediction import quantile_levels
 
 MOST_ROWS = 2**40 - 1  # further draws take the keys above

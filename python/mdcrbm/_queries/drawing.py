@@ -7,18 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from .. import _core
-from .._base.devices import map_columns
+from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, require_columns, warn
-from .._columns.binning import Indices
+from .._base.threads import map_columns
 from .._columns.filling import Form, given_values, in_fitted_form, merge
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
-from .._columns.variable import Cells, Draws, Keys, States
-from .._frames.arrow import Floats
+from .._columns.variable import Cells, Draws, States
 from .._frames.frame import Frame, Values
-from .._frames.keys import Hashes
-from .._model.fitted import ENOUGH_SUPPORT, Fitted
-from .given import encode, frame_of_condition, naming_contradictions, read_keys
+from .._frames.keys import Hashes, Keys, read_keys
+from .._model.fitted import Fitted
+from .._model.notes import ENOUGH_SUPPORT
+from .given import encode, frame_of_condition, naming_contradictions
 
 DRAW_COLUMN = "draw"
 MOST_DRAWS = 10_000

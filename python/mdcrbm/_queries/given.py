@@ -6,16 +6,15 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .. import _core
-from .._base.devices import map_columns
+from .._base.arrays import Floats
 from .._base.errors import InputError, closest, listing, require_columns, warn
-from .._columns.variable import Cells, Keys
-from .._discovery.types import words_of
-from .._frames.arrow import Floats, is_empty, is_supported
+from .._base.threads import map_columns
+from .._columns.names import words_of
+from .._columns.variable import Cells
+from .._frames.arrow import is_supported
 from .._frames.frame import Frame
-from .._frames.keys import Hashes, hash_text
 from .._model.fitted import Fitted
 
 Unseen = Literal["error", "missing"]
@@ -104,34 +103,6 @@ def _check_names(fitted: Fitted, frame: Frame) -> None:
         for name in extra:
             if meant := closest(name, fitted.index):
                 warn(f"The table has none of the model's columns. Should {name!r} be {meant!r}?")
-
-
-def read_keys(frame: Frame, name: str | None) -> Keys:
-    """Keys are matched as text, so that 17 in a frame and "17" in a file draw alike."""
-    if name is None:
-        return None
-    require_columns([name], frame.names, "key")
-    array = frame.column(name)
-    if pc.any(is_empty(array)).as_py():
-        raise InputError(f"The key {name!r} has empty cells. Every row needs a key of its own.")
-    if frame.rows == 0:
-        return None
-    keys = hash_text(array)
-    if (repeated := find_repeat(keys)) is not None:
-        raise repeated_key(name, array[int((keys == repeated).argmax())].as_py())
-    return keys
-
-
-def find_repeat(keys: Hashes) -> np.uint64 | None:
-    ordered = np.sort(keys)
-    return next(iter(ordered[1:][ordered[1:] == ordered[:-1]]), None)
-
-
-def repeated_key(name: str, value: object) -> InputError:
-    return InputError(
-        f"The key {name!r} has the value {value!r} on several rows, which would share their "
-        "random numbers. Every row needs a key of its own."
-    )
 
 
 def frame_of_condition(fitted: Fitted, condition: dict[str, object]) -> Frame:

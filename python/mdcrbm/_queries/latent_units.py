@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from .._base.arrays import Floats
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.variable import Encoded, Variable
-from .._frames.arrow import Floats
-from .._frames.frame import Frame, NativeFrame
+from .._frames.frame import Frame, NativeFrame, table_of
 from .._model.fitted import Fitted
 from .drawing import Simulation
 from .given import encode
-from .sensitivity import table_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

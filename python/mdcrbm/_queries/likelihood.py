@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from .. import _core
+from .._base.arrays import Floats
 from .._base.errors import InputError, listing
 from .._columns.numbers import Numbers
 from .._columns.variable import Cells, States, require_finite
-from .._frames.arrow import Floats
 from .._frames.frame import Frame, NativeFrame, Values
 from .._model.fitted import Fitted
 from .given import encode

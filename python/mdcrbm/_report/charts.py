@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from .._base.arrays import Floats
 from .._base.plots import COLOURS
-from .._frames.arrow import Floats
 from .drawing import (
     FAINT,
     LARGE,

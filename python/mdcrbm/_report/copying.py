@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.binning import Indices
+from .._base.arrays import Indices
 from . import metrics
 from .samples import FEWEST_TEST_GROUPS, Rows, Samples
 from .sampling_error import MARGIN

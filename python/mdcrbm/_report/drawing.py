@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from .._base.arrays import Floats
 from .._base.plots import COLOURS, literal
-from .._frames.arrow import Floats
 
 REAL, REAL_EDGE, SYNTHETIC, FAINT = "#c3cad3", "#5d6875", COLOURS[0], "#d5dae0"
 SMALL, LARGE = (3.3, 2.1), (4.6, 2.9)  # inches

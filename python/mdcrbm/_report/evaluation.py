@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from .._frames.frame import Frame, NativeFrame, Values, build, is_file
+from .._frames.frame import NativeFrame, Values, build
+from .._io.opening import Table, open_frame
+from .._io.reading import is_file
 from .._io.writing import FilePath, replacing
-from .._rbm import RBM, Table
+from .._rbm import RBM
 from . import copying, fidelity, mixing, travel, verdict
 from .prediction import Accuracy, Calibration
 from .results import Results, run_checks
@@ -169,8 +171,8 @@ def evaluate(
 ) -> Evaluation:
     fitted = model._fitted
     used = {*fitted.index, weight or fitted.notes.roles["weight"]}.__contains__
-    frame = Frame.of(test, "test", used=used)
-    training = None if train is None else Frame.of(train, "train", used=used)
+    frame = open_frame(test, "test", used=used)
+    training = None if train is None else open_frame(train, "train", used=used)
     samples = gather(model, frame, training, {"weight": weight, "group": group}, seed)
     results = run_checks(samples)
     kind = model._kind if is_file(test) else frame.kind

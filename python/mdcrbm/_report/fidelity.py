@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.binning import Indices
-from .._frames.arrow import Floats
+from .._base.arrays import Floats, Indices
 from . import metrics
 from .samples import Gap, Samples
 from .sampling_error import BEYOND_CHANCE, FEWEST_GROUPS, SPREAD, by_chance

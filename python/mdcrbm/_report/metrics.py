@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from .._columns.binning import Indices
-from .._frames.arrow import Floats
+from .._base.arrays import Floats, Indices
 
 MOST_DENSE_CELLS = 200_000
 FINE_BINS = 100

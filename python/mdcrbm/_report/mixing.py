@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
+from .._base.arrays import Indices
 from .._base.errors import DataWarning
-from .._columns.binning import Indices
 from .._columns.numbers import Numbers
 from .._columns.variable import States, Variable
 from .._frames.frame import Frame

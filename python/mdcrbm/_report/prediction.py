@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from .._base.arrays import Floats, Indices
 from .._base.errors import DataWarning
-from .._columns.binning import Indices
-from .._frames.arrow import Floats
 from .._model.fitted import Fitted
 from .metrics import surprise
 from .samples import FEWEST_TEST_GROUPS, Samples

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._model.fitted import Notes
+from .._model.notes import Notes
 from . import copying, fidelity, mixing, prediction, travel
 from .samples import Samples
 from .units import Column

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from .._base.arrays import Floats, Indices
 from .._base.errors import DataWarning, InputError, listing, require_columns
-from .._columns.binning import Indices
-from .._frames.arrow import Floats, is_supported
+from .._frames.arrow import is_supported
 from .._frames.frame import Frame
 from .._frames.roles import read_groups, read_weights
 from .._queries.given import encode

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.binning import Indices, sum_by
-from .._frames.arrow import Floats
+from .._base.arrays import Floats, Indices, sum_by
 
 # A real figure is shown only if this many groups, or none, are behind it.
 FEWEST_GROUPS = 5

@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, require_columns
-from .._columns.binning import Indices
 from .._discovery.types import give_type
-from .._frames.arrow import Floats, as_text, is_number, measure_of, plain
-from .._frames.frame import Frame, NativeFrame
+from .._frames.arrow import as_text, is_number, measure_of, plain
+from .._frames.frame import NativeFrame
 from .._frames.notation import Notation
 from .._frames.roles import read_weights
+from .._io.opening import open_frame
 from . import metrics
 
 ORDERS = (1, 2, 3)
@@ -69,7 +70,7 @@ def floors(
 
 def log_loss(test: NativeFrame, target: str, probabilities: NativeFrame) -> float:
     """Of probabilities with a row for each test row and a column for each label of `target`."""
-    real, stated = Frame.of(test, "test"), Frame.of(probabilities, "probabilities")
+    real, stated = open_frame(test, "test"), open_frame(probabilities, "probabilities")
     require_columns([target], real.names, "target")
     if stated.rows != real.rows:
         raise InputError(f"There are {stated.rows:,} rows of probabilities for {real.rows:,} rows.")
@@ -90,7 +91,7 @@ class _Table:
         group: str | None,
         like: "_Table | None" = None,
     ) -> None:
-        self.frame = Frame.of(source, role)
+        self.frame = open_frame(source, role)
         self.rows = self.frame.rows
         self.training: _Table = like or self
         self.names: list[str] = (

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._columns.binning import Indices
-from .._discovery.types import are_two_ends, words_of
-from .._frames.arrow import Floats
+from .._base.arrays import Floats, Indices
+from .._columns.names import are_two_ends, words_of
 from .samples import Gap, Samples
 from .sampling_error import FEWEST_GROUPS, MARGIN
 from .units import (

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._columns.binning import Indices
+from .._base.arrays import Floats, Indices
 from .._columns.labels import Labels
 from .._columns.numbers import FEW_STATES, FIRST_MONDAY, SECONDS_IN_PERIOD, WEEK, Numbers
 from .._columns.types import Cyclic
 from .._columns.variable import Variable
-from .._frames.arrow import DAY, Floats
+from .._frames.arrow import DAY
 from .metrics import quantile_edges
 
 # The n-th code for "not applicable" is held as n times this, above every magnitude.

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._fit.pool import MOST_RECALL
+from .._model.notes import MOST_RECALL
 from .fidelity import CrossTable, Share, training_gap
 from .mixing import SWEEPS
 from .results import Results

@@ -8,10 +8,9 @@ import dataclasses
 
 import numpy as np
 
+from .._base.arrays import Floats, sum_by
 from .._base.errors import InputError
-from .._columns.binning import sum_by
 from .._columns.variable import require_finite
-from .._frames.arrow import Floats
 from .._model.fitted import Fitted
 from .._queries.drawing import Simulation
 from . import tilting

@@ -10,13 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from .. import _core
+from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, listing, require_columns
 from .._columns import rules
-from .._columns.binning import Indices
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.variable import Encoded
-from .._frames.arrow import Floats
 from .._model.fitted import Fitted
 
 ROUNDING = 0.002  # by which published shares and totals may fail to add up

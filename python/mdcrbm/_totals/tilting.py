@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._frames.arrow import Floats
+from .._base.arrays import Floats
 
 MOST_PASSES = 40
 LEAST_WEIGHT = 1e-20
