@@ -13,6 +13,7 @@ import pytest
 
 import mdcrbm
 from mdcrbm._report import floors
+from mdcrbm._report.asking import Model
 from mdcrbm._report.sampling_error import MARGIN, Design
 from mdcrbm.datasets import simulated_city
 
@@ -201,15 +202,11 @@ def test_chains_forget_a_free_column_and_remember_a_locked_pair():
 
 
 def test_conditional_draws_that_ignore_their_condition_are_found(small, own, monkeypatch):
-    sample = mdcrbm.RBM.sample
-
-    def deaf(self, n=None, *, given=None, seed=None):
-        if given is None:
-            return sample(self, n, seed=seed)
-        free = sample(self, len(given), seed=seed).drop_columns(given.column_names)
+    def deaf(self, given, seed):
+        free = self.sample(len(given), seed).drop_columns(given.column_names)
         return free.append_column(given.field(0), given[0])
 
-    monkeypatch.setattr(mdcrbm.RBM, "sample", deaf)
+    monkeypatch.setattr(Model, "sample_given", deaf)
     assert "draws given mode" in subjects(small.evaluate(own[:500]), "fault")
 
 

@@ -28,7 +28,7 @@ class Copying(NamedTuple):
 
 
 def check_copying(samples: Samples) -> list[Copying]:
-    recall = samples.model._fitted.notes.mixing.get("recall")
+    recall = samples.model.fitted.notes.mixing.get("recall")
     checks = [] if recall is None else [Copying("recall", recall, 0.0, None)]
     # With one column, every label is a copy.
     if (train := samples.train) is None or len(samples.columns) < 2:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from .._frames.frame import NativeFrame, Values, build
+from .._frames.frame import Frame, NativeFrame, Values, build
 from .._io.opening import Table, open_frame
 from .._io.reading import is_file
 from .._io.writing import FilePath, replacing
-from .._rbm import RBM
+from .._model.fitted import Fitted
 from . import copying, fidelity, mixing, travel, verdict
+from .asking import Model
 from .prediction import Accuracy, Calibration
 from .results import Results, run_checks
 from .samples import gather
@@ -161,19 +162,22 @@ def _table(fields: Mapping[str, object], rows: Iterable[dict[str, Any]]) -> pa.T
 
 
 def evaluate(
-    model: RBM,
+    fitted: Fitted,
     test: Table,
     *,
     train: Table | None,
     weight: str | None,
     group: str | None,
     seed: int,
+    threads: int,
+    history: NativeFrame,
 ) -> Evaluation:
-    fitted = model._fitted
+    """Frames come back in the kind of `test`, or if that is a file, in the kind of `history`."""
     used = {*fitted.index, weight or fitted.notes.roles["weight"]}.__contains__
     frame = open_frame(test, "test", used=used)
     training = None if train is None else open_frame(train, "train", used=used)
-    samples = gather(model, frame, training, {"weight": weight, "group": group}, seed)
-    results = run_checks(samples)
-    kind = model._kind if is_file(test) else frame.kind
-    return Evaluation(results, verdict.judge(samples, results), samples.model.history, kind)
+    roles = {"weight": weight, "group": group}
+    samples = gather(Model(fitted, threads), frame, training, roles, seed)
+    results, curve = run_checks(samples), Frame.of(history)
+    kind = (curve if is_file(test) else frame).kind
+    return Evaluation(results, verdict.judge(samples, results), curve.to_arrow(curve.names), kind)

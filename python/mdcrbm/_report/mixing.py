@@ -1,14 +1,12 @@
 """Whether the model's chains mix, and whether that shows in the answers to queries."""
 
 import itertools
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import Indices
-from .._base.errors import DataWarning
 from .._columns.numbers import Numbers
 from .._columns.variable import States, Variable
 from .._frames.frame import Frame
@@ -48,7 +46,7 @@ class Agreement(NamedTuple):
 
 
 def run_chains(samples: Samples) -> list[Mixing]:
-    fitted, threads = samples.model._fitted, samples.model._threads()
+    fitted, threads = samples.model.fitted, samples.model.threads
     engine = fitted.engine
     chains = _chain_count(samples)
     states = engine.sample(chains, samples.seed, threads)
@@ -76,10 +74,7 @@ def compare_conditionals(samples: Samples) -> list[Agreement]:
     count = min(DRAWS_PER_CHAIN * _chain_count(samples), len(samples.drawn) // 2)
     rows = []
     for given in _conditions(samples):
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            drawn = samples.model.sample(
-                given=samples.drawn.select([given])[:count], seed=samples.seed + 3
-            )
+        drawn = samples.model.sample_given(samples.drawn.select([given])[:count], samples.seed + 3)
         values = read_columns(samples.columns, Frame.of(drawn))
         codes = {
             name: bands.of(np.append(values[name], samples.synthetic[name][: 2 * count]))
@@ -109,7 +104,7 @@ def _conditions(samples: Samples) -> list[str]:
 
 
 def _chain_count(samples: Samples) -> int:
-    free = samples.model._fitted.free
+    free = samples.model.fitted.free
     states = sum(REAL_UNIT_STATES if v.column.units else v.states for v in free)
     return int(np.clip(WORK / states, *CHAINS))
 

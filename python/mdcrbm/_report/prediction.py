@@ -1,14 +1,12 @@
 """Each column predicted from the others: its error against a naive guess, and its calibration."""
 
 import json
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from .._base.arrays import Floats, Indices
-from .._base.errors import DataWarning
 from .._model.fitted import Fitted
 from .metrics import surprise
 from .samples import FEWEST_TEST_GROUPS, Samples
@@ -50,7 +48,7 @@ class _Outcome(NamedTuple):
 
 
 def predict_columns(samples: Samples) -> tuple[list[Accuracy], list[Calibration]]:
-    derived, starts = _links(samples.model._fitted)
+    derived, starts = _links(samples.model.fitted)
     names = [name for name in samples.columns if name not in derived or name in starts]
     order = samples.rng().permutation(np.flatnonzero(samples.answerable))
     limit = _row_limit(samples, names)
@@ -72,11 +70,10 @@ def predict_columns(samples: Samples) -> tuple[list[Accuracy], list[Calibration]
         ]
         if not all(len(guide) for guide, _ in guides):
             continue
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            if isinstance(column, LabelColumn):
-                measure, outcome = "log-loss", _labels(samples, column, given, rows, guides)
-            else:
-                measure, outcome = "CRPS", _numbers(samples, column, given, rows, guides)
+        if isinstance(column, LabelColumn):
+            measure, outcome = "log-loss", _labels(samples, column, given, rows, guides)
+        else:
+            measure, outcome = "CRPS", _numbers(samples, column, given, rows, guides)
         error, naive = (design.mean(errors)[0] for errors in outcome[:2])
         margin = MARGIN * design.mean(outcome.errors - outcome.naive_errors)[1]
         skill = 1 - error / naive if naive > 0 else None
@@ -100,7 +97,7 @@ def _links(fitted: Fitted) -> tuple[set[str], dict[str, str]]:
 
 
 def _row_limit(samples: Samples, names: list[str]) -> int:
-    fitted = samples.model._fitted
+    fitted = samples.model.fitted
     incomplete = np.mean(np.any([np.isnan(samples.test.values[name]) for name in names], axis=0))
     if len(samples.columns) < len(fitted.index):
         incomplete = np.float64(1)
@@ -119,9 +116,7 @@ def _labels(
         samples.test.design.take(rows),
         samples.test.values[column.name][rows].astype(int),
     )
-    stated = np.column_stack(
-        samples.model.predict_proba(given, column.name, unseen="missing").columns
-    )
+    stated = samples.model.probabilities(given, column.name)
     of_truth = stated[np.arange(len(rows)), truth].astype(float)
     counts = np.array([np.bincount(v.astype(int), w, stated.shape[1]) + 0.5 for v, w in guides])
     naive = (counts / counts.sum(axis=1, keepdims=True))[design.groups % 2, truth]
@@ -150,7 +145,7 @@ def _numbers(
     guides: list[tuple[Floats, Floats]],
 ) -> _Outcome:
     design, truth = samples.test.design.take(rows), samples.test.values[column.name][rows]
-    answer = samples.model.predict(given, column.name, quantiles=LEVELS.tolist(), unseen="missing")
+    answer = samples.model.mean_and_quantiles(given, column.name, LEVELS.tolist())
     stated = np.column_stack([column.read(array.combine_chunks()) for array in answer.columns])
     naive = np.array([_mean_and_quantiles(*guide, column.period) for guide in guides])
     misses = [_misses(truth, guess, column.period) for guess in (stated, naive[design.groups % 2])]

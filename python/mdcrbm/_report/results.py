@@ -41,7 +41,7 @@ class Results(NamedTuple):
 
 
 def run_checks(samples: Samples) -> Results:
-    fitted, test = samples.model._fitted, samples.test
+    fitted, test = samples.model.fitted, samples.test
     setting = Setting(
         notes=fitted.notes,
         columns=samples.columns,

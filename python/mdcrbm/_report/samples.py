@@ -1,22 +1,20 @@
 """The real and the synthetic rows that the checks compare."""
 
-import copy
 import dataclasses
 import functools
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from .._base.arrays import Floats, Indices
-from .._base.errors import DataWarning, InputError, listing, require_columns
+from .._base.errors import InputError, listing, require_columns
 from .._frames.arrow import is_supported
 from .._frames.frame import Frame
 from .._frames.roles import read_groups, read_weights
 from .._queries.given import encode
-from .._rbm import RBM
+from .asking import Model
 from .metrics import shares
 from .sampling_error import FEWEST_GROUPS, MARGIN, Design
 from .units import Bands, Column, column_of
@@ -47,7 +45,7 @@ class Gap(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Samples:
-    model: RBM  # which answers in Arrow
+    model: Model
     columns: dict[str, Column]
     roles: dict[str, str | None]
     test_rows: int  # before a large table was thinned
@@ -63,7 +61,7 @@ class Samples:
     @property
     def training_share(self) -> float:
         """The variance that the model has from its training rows, over that of the test rows."""
-        return self.real.size / self.model._fitted.notes.rows
+        return self.real.size / self.model.fitted.notes.rows
 
     @functools.cached_property
     def bands(self) -> dict[str, Bands]:
@@ -89,11 +87,9 @@ class Samples:
 
 
 def gather(
-    model: RBM, test: Frame, train: Frame | None, roles: dict[str, str | None], seed: int
+    model: Model, test: Frame, train: Frame | None, roles: dict[str, str | None], seed: int
 ) -> Samples:
-    fitted, model = model._fitted, copy.copy(model)
-    model._kind_override = "pyarrow"
-    rng = np.random.default_rng(seed)
+    fitted, rng = model.fitted, np.random.default_rng(seed)
     names = [name for name in fitted.index if name in test.names]
     if not names:
         raise InputError(
@@ -126,7 +122,7 @@ def gather(
         )
     columns = {name: columns[name] for name in values}
     table = pa.table({name: test.column(name) for name in columns})
-    drawn = model.sample(limit + len(rows), seed=seed)
+    drawn = model.sample(limit + len(rows), seed)
     observed = Rows(values, design)
     return Samples(
         model=model,
@@ -185,7 +181,7 @@ def _training_rows(frame: Frame, columns: dict[str, Column], roles: dict[str, st
 
 
 def _completed(
-    model: RBM,
+    model: Model,
     columns: dict[str, Column],
     table: pa.Table,
     test: Rows,
@@ -197,8 +193,7 @@ def _completed(
     if complete.all():
         return test
     rows = ~complete & answerable
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
-        filled = model.impute(table.filter(rows), seed=seed + 1, unseen="missing")
+    filled = model.impute(table.filter(rows), seed + 1)
     kept, values = complete | answerable, {}
     for name, drawn in read_columns(columns, Frame.of(filled)).items():
         column = test.values[name].copy()
