@@ -40,6 +40,38 @@ END = re.compile(
     r"\b(o|d|pu|do|from|to|start|end|pickup|dropoff)\b|orig(in)?|dest(ination)?|(?<=why)(from|to)"
 )
 
+# Speed is distance over duration, and duration is distance over speed. Names tell which to derive.
+RATE = re.compile(r"speed|velocity|kmh|mph|\bper\b|rate|vitesse")
+LEVEL_OF_SERVICE = re.compile(r"\b(time|cost|fare|price)s?\b")
+
+# Roles. Of a role's patterns, the first that some column matches decides.
+FIRST_END = re.compile(r"\b(o|pu|start|pickup|von|de)\b|orig|from|quell")
+ZONE = re.compile(r"zon[ae]|\b(taz|maz|lsoa|msoa|puma|tract|district|borough|ward|bezirk)\b")
+NOT_PLACE = re.compile(r"purp|why|activ|motiv|zweck|mode|type|day|hour|time|month")
+PLACES = {
+    "home": re.compile(r"home|resid|\bdom(icil\w*)?\b|hogar|wohn|\b(hh|household)\b"),
+    "work": re.compile(r"work|employ|\bjob|trab|travail|arbeit"),
+    "school": re.compile(r"school|educ|\besc(ola|uela)?\b|[eé]cole|schule"),
+}
+MODE = re.compile(r"mode\b|\bmodo|trptrans|transport|verkehrsmittel|\bhvm\b|vervoer")
+MODE_LABEL = re.compile(
+    r"\b(walk|foot|bike|bicycle|cycl|car\b|driv|auto|bus|rail|train|metro|transit|taxi|vélo|pied)"
+)
+PURPOSE = (re.compile(r"purp|motiv|motif|zweck|prop[oó]sito|whyto"), re.compile(r"\bwhy|activity"))
+DISTANCE = (
+    re.compile(r"dist(?!ri[ck]?t)|length|longueur|laenge|länge|entfernung|afstand"),
+    re.compile(r"(km|miles?|met(re|er)s)\b"),
+)
+NOT_DISTANCE = re.compile(r"speed|\bper\b|\bkm h\b|cost|price|fare")
+DURATION = (
+    re.compile(r"dura[tcç]|dur[eé]e|dauer|\bdur\b|(travel|trip|trav) ?time|trvlcmin|reistijd"),
+    re.compile(r"\b(minutes|mins)\b"),
+)
+DEPARTURE = re.compile(
+    r"d[eé]part|\bdep|start?\b|start ?t|strt|pickup|abfahrt|beginn|sa[ií]da|salida|inicio|vertrek"
+)
+ARRIVAL = re.compile(r"arriv|\barr|\bend|dropoff|ankunft|cheg|llegada|\bfin\b|aankomst")
+
 
 @functools.lru_cache(maxsize=4096)
 def words_of(name: str) -> str:
@@ -51,7 +83,3 @@ def are_two_ends(first: str, second: str) -> bool:
     """Whether two names differ only as origin and destination do."""
     a, b = (words_of(name) for name in (first, second))
     return a != b and END.sub("*", a) == END.sub("*", b)
-
-
-# Speed is distance over duration, and duration is distance over speed. Names tell which to derive.
-RATE = re.compile(r"speed|velocity|kmh|mph|\bper\b|rate|vitesse")

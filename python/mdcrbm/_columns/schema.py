@@ -13,6 +13,7 @@ import numpy as np
 
 from .._base.errors import InputError
 from .links import Declared, Link, read_link
+from .roles import declared_roles
 from .rules import Rule, read_rule
 from .types import ColumnType, column_type
 
@@ -56,8 +57,10 @@ def read_declarations(
         raise InputError(f"links must be True, False or a mapping by column, not {links!r}.")
     entries = {**document.get("links", {}), **(links if isinstance(links, Mapping) else {})}
     rules = [rules] if isinstance(rules, Mapping) else rules
+    columns = {name: column_type(name, kind) for name, kind in document.get("columns", {}).items()}
+    declared_roles(columns)
     return Declarations(
-        {name: column_type(name, entry) for name, entry in document.get("columns", {}).items()},
+        columns,
         {name: read_link(name, entry) for name, entry in entries.items()},
         links is not False,
         [read_rule(entry) for entry in [*document.get("rules", []), *rules]],

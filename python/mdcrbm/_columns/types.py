@@ -10,6 +10,10 @@ from .._base.checks import number_between, whole_number
 from .._base.errors import InputError, listing, nearest
 
 MOST_BINS = 1024
+ZONE_ROLES = ("origin", "destination", "home", "work", "school", "zone")
+LABEL_ROLES = (*ZONE_ROLES, "mode", "purpose")
+NUMBER_ROLES = ("distance", "duration", "departure", "arrival")
+EMPTINESS = ("skipped", "unknown")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -33,12 +37,27 @@ class Ignore(ColumnType):
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
 class Modelled(ColumnType):
-    """`missing` lists codes that count as empty, and `not_applicable` codes that are a state."""
+    """`missing` lists codes that count as empty, and `not_applicable` codes that are a state.
+
+    `empty` says whether an empty cell is a question that was "skipped" or an answer that is
+    "unknown". `role` says what the column is to a trip, such as "origin" or "distance". Both are
+    otherwise found from the table.
+    """
+
+    ROLES: ClassVar[tuple[str, ...]] = ()
 
     missing: Sequence[str | float] = ()
     not_applicable: Sequence[str | float] = ()
+    empty: str | None = None
+    role: str | None = None
 
     def __post_init__(self) -> None:
+        for field, choices in [("empty", EMPTINESS), ("role", self.ROLES)]:
+            if (value := getattr(self, field)) is not None and value not in choices:
+                raise InputError(
+                    f"{type(self).__name__}: {field} must be one of "
+                    f"{', '.join(map(repr, choices))}, not {value!r}."
+                )
         for field in ("missing", "not_applicable"):
             codes = np.ravel(np.array(getattr(self, field), object)).tolist()
             codes = [code.item() if isinstance(code, np.generic) else code for code in codes]
@@ -50,6 +69,8 @@ class Modelled(ColumnType):
 @dataclasses.dataclass(frozen=True, repr=False)
 class Categorical(Modelled):
     """Labels with no order, such as modes or zones."""
+
+    ROLES = LABEL_ROLES
 
     same_labels_as: str | None = dataclasses.field(default=None, kw_only=True, compare=False)
 
@@ -83,6 +104,7 @@ class Real(Modelled):
     A `unit` replaces the bins by one of the units of the published recipe.
     """
 
+    ROLES = NUMBER_ROLES
     UNITS: ClassVar[tuple[str, ...]] = ("gaussian", "softplus")
 
     bins: int | None = dataclasses.field(default=None, kw_only=True)
