@@ -1,10 +1,8 @@
-#include <dlfcn.h>
-
-#include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "backend/dispatch.h"
+#include "backend/platform.h"
 #include "bindings.h"
 #include "file/model_file.h"
 
@@ -15,12 +13,7 @@ namespace {
 
 /// The back end in a CUDA module, and its GPU's name. It throws if that GPU cannot be used.
 std::pair<const Backend*, std::string> load_cuda(const std::string& path) {
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  const auto find = [&](const char* name) {
-    void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
-    if (symbol == nullptr) throw std::runtime_error(dlerror());
-    return symbol;
-  };
+  const auto find = [&](const char* name) { return platform::find_in_module(path, name); };
   const std::string name = reinterpret_cast<const char* (*)()>(find("mdcrbm_device_name"))();
   return {reinterpret_cast<decltype(&mdcrbm_backend)>(find("mdcrbm_backend"))(), name};
 }

@@ -38,8 +38,9 @@ class BoundLogic {
     const Table table = logic_.deduce(view(given), true).table;
     const auto columns = static_cast<py::ssize_t>(all_.columns());
     const auto tracked = static_cast<py::ssize_t>(logic_.tracked().size());
-    return py::make_tuple(Array<State>({columns, table.rows}, table.states.data()),
-                          Array<double>({tracked, table.rows}, table.numbers.data()));
+    const auto rows = static_cast<py::ssize_t>(table.rows);
+    return py::make_tuple(Array<State>({columns, rows}, table.states.data()),
+                          Array<double>({tracked, rows}, table.numbers.data()));
   }
 
   /// For each formula and row: 1 if it holds, 0 if not, and -1 if a value is unknown.

@@ -1,5 +1,6 @@
 // The CUDA back end, as one translation unit. nvcc makes it a module for the GPU, and any other
 // compiler one that runs the same kernels on the emulator.
+#include "backend/platform.h"
 #include "engine.h"
 #include "masses.h"
 #include "trainer.h"
@@ -30,13 +31,13 @@ class CudaBackend final : public Backend {
 }  // namespace
 }  // namespace mdcrbm::cuda
 
-extern "C" __attribute__((visibility("default"))) const mdcrbm::Backend* mdcrbm_backend() {
+extern "C" MDCRBM_EXPORT const mdcrbm::Backend* mdcrbm_backend() {
   static const mdcrbm::cuda::CudaBackend backend;
   return &backend;
 }
 
 /// The GPU that the back end would use. It throws, with the reason, if there is none that it can.
-extern "C" __attribute__((visibility("default"))) const char* mdcrbm_device_name() {
+extern "C" MDCRBM_EXPORT const char* mdcrbm_device_name() {
   static const std::string name = mdcrbm::cuda::device_name();
   return name.c_str();
 }

@@ -1,25 +1,19 @@
 #include "backend/dispatch.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
 
+#include "backend/platform.h"
 #include "backend/require.h"
 
 namespace mdcrbm {
 
-// These tests must match the compiler flags in CMakeLists.txt.
 std::vector<std::string> usable_instruction_sets() {
   std::vector<std::string> names;
 #ifdef MDCRBM_X86
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl")) {
-    names.emplace_back("avx512");
-  }
-  if (avx2) names.emplace_back("avx2");
+  if (platform::runs_avx512()) names.emplace_back("avx512");
+  if (platform::runs_avx2()) names.emplace_back("avx2");
 #endif
   names.emplace_back("baseline");
 #ifdef MDCRBM_LINKED_ISA
@@ -48,10 +42,8 @@ const Backend& load_backend([[maybe_unused]] const std::string& folder,
 #ifdef MDCRBM_LINKED_ISA
   return *mdcrbm_backend();
 #else
-  const std::string path = folder + "/libmdcrbm_" + instruction_set + ".so";
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = module != nullptr ? dlsym(module, "mdcrbm_backend") : nullptr;
-  if (entry == nullptr) throw std::runtime_error(dlerror());
+  void* entry =
+      platform::find_in_module(platform::module_path(folder, instruction_set), "mdcrbm_backend");
   return *reinterpret_cast<decltype(&mdcrbm_backend)>(entry)();
 #endif
 }

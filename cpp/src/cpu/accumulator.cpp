@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/platform.h"
 #include "cpu/block.h"
 
 namespace mdcrbm::cpu {
@@ -46,8 +47,8 @@ float TrainingTable::scale_for(Rows rows) const {
     const std::int64_t row = rows.index[i];
     most += row_weights[row] * reach[row];
     // The rows are about to be visited, and are scattered over memory.
-    __builtin_prefetch(row_of(states, row));
-    __builtin_prefetch(row_of(values, row));
+    platform::prefetch(row_of(states, row));
+    platform::prefetch(row_of(values, row));
   }
   return maths::gradient_scale(most, column_weights.sum());
 }

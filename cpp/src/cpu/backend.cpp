@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/platform.h"
 #include "cpu/block_engine.h"
 #include "cpu/finite_engine.h"
 #include "cpu/masses.h"
@@ -45,7 +46,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 }  // namespace mdcrbm::cpu
 
-extern "C" __attribute__((visibility("default"))) const mdcrbm::Backend* mdcrbm_backend() {
+extern "C" MDCRBM_EXPORT const mdcrbm::Backend* mdcrbm_backend() {
   static const mdcrbm::cpu::CpuBackend backend;
   return &backend;
 }

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <vector>
 
+#include "backend/platform.h"
 #include "cpu/chains.h"
 
 namespace mdcrbm::cpu {
@@ -26,7 +27,7 @@ void for_each_bit(const std::uint8_t* bits, const std::uint8_t* usual, int bytes
   };
   for (int first = 0; first < bytes; first += 8) {
     std::uint64_t word = word_at(bits, first) ^ (usual != nullptr ? word_at(usual, first) : 0);
-    for (; word != 0; word &= word - 1) visit(8 * first + __builtin_ctzll(word));
+    for (; word != 0; word &= word - 1) visit(8 * first + platform::lowest_bit(word));
   }
 }
 

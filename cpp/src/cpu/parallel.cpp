@@ -1,19 +1,17 @@
 #include "cpu/parallel.h"
 
-#ifdef _OPENMP
-#include <unistd.h>
-#endif
+#include "backend/platform.h"
 
 namespace mdcrbm::cpu {
 
 #ifdef _OPENMP
 namespace {
-const pid_t kLoadedIn = getpid();
+const int kLoadedIn = platform::fork_mark();
 }
 
 int thread_count(int requested) {
   // libgomp hangs in a forked child once the parent has run a parallel region.
-  if (getpid() != kLoadedIn) return 1;
+  if (platform::fork_mark() != kLoadedIn) return 1;
   return requested > 0 ? requested : omp_get_max_threads();
 }
 #else

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "backend/platform.h"
+
 namespace mdcrbm::cpu {
 namespace {
 
@@ -29,14 +31,14 @@ BySlot<const std::uint8_t*> Prepared::draw_members(Random* random, int count) co
   BySlot<int> slots{};
   for (int i = 0; i < count; ++i) {
     slots[i] = random[i].below(static_cast<int>(pool_size()));
-    __builtin_prefetch(&aliases_[slots[i]]);
-    __builtin_prefetch(member(slots[i]));
+    platform::prefetch(&aliases_[slots[i]]);
+    platform::prefetch(member(slots[i]));
   }
   BySlot<const std::uint8_t*> members{};
   for (int i = 0; i < count; ++i) {
     const maths::Alias alias = aliases_[slots[i]];
     members[i] = member(random[i].uniform() < alias.own_share ? slots[i] : alias.other);
-    __builtin_prefetch(members[i]);
+    platform::prefetch(members[i]);
   }
   return members;
 }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "backend/platform.h"
 #include "cpu/simd.h"
 
 namespace mdcrbm::cpu {
@@ -38,7 +39,7 @@ Strip<Packets> load_strip(const float* from) {
 template <int Packets>
 Strip<Packets> zero_strip() {
   Strip<Packets> strip;
-#pragma GCC unroll 8
+  MDCRBM_UNROLL
   for (std::ptrdiff_t i = 0; i < Packets; ++i) strip[i] = splat(0);
   return strip;
 }

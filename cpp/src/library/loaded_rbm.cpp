@@ -1,13 +1,11 @@
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <limits>
 #include <optional>
 #include <utility>
 
 #include "backend/dispatch.h"
+#include "backend/platform.h"
 #include "backend/random.h"
 #include "library/loaded.h"
 #include "library/notation.h"
@@ -21,12 +19,7 @@ constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 // The modules lie beside this library. A relative path must be resolved before the program moves.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-const std::string kModuleFolder = [] {
-  Dl_info library{};
-  if (dladdr(&kNaN, &library) == 0 || library.dli_fname == nullptr) return std::string();
-  std::error_code ignored;
-  return std::filesystem::weakly_canonical(library.dli_fname, ignored).parent_path().string();
-}();
+const std::string kModuleFolder = platform::own_folder();
 
 class LoadedRbm final : public Loaded {
  public:

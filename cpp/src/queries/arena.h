@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "backend/platform.h"
+
 namespace mdcrbm {
 
 /// Hands out blocks of its reserve in powers of two, and reuses those that come back.
@@ -56,7 +58,7 @@ class Arena {
     Free* next;
   };
 
-  static int class_of(std::size_t bytes) { return 64 - __builtin_clzll((bytes - 1) | 15U); }
+  static int class_of(std::size_t bytes) { return 1 + platform::highest_bit((bytes - 1) | 15U); }
 
   static inline thread_local Arena* current_ = nullptr;
   std::unique_ptr<std::byte[]> reserve_;
