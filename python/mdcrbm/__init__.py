@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from ._base import devices as _devices  # noqa: F401 (it must be loaded before any fork)
+from ._model import migrations as _migrations  # noqa: F401 (and this before any old pickle)
 
 if TYPE_CHECKING:
     from . import datasets

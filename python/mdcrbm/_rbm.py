@@ -1,7 +1,5 @@
 """The public model. Each method checks its arguments and hands over."""
 
-import copy
-import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -12,21 +10,20 @@ from . import _core
 from ._base import devices
 from ._base.checks import Names, names_of, number_between, seed_of, whole_number
 from ._base.devices import Compute
-from ._base.errors import InputError, NotFittedError
-from ._base.threads import thread_count
+from ._base.errors import InputError
 from ._columns.rules import Rule
 from ._columns.schema import Schema, SchemaSource, read_declarations
 from ._fit import stages, waves
 from ._fit.checkpoint import Checkpoint
 from ._fit.passes import Preparation
 from ._fit.settings import Settings
-from ._frames.frame import Frame, NativeFrame, Values, build, installed_kind, table_of
-from ._io.opening import Table, open_frame, open_table, workers_for
+from ._frames.frame import NativeFrame, Values, build, table_of
+from ._io.opening import Table, open_table, workers_for
 from ._io.parts import Source
-from ._io.reading import is_file
 from ._io.workers import Workers
-from ._io.writing import FilePath, replacing
+from ._io.writing import FilePath
 from ._model.fitted import Fitted
+from ._model.shell import Shell
 from ._queries.batched import BatchQueries
 from ._queries.drawing import MOST_DRAWS, Simulation, check_count, check_sample, expansion
 from ._queries.given import Unseen, is_lenient
@@ -38,14 +35,14 @@ from ._totals.calibrate import calibrate
 from ._totals.targets import Targets
 
 if TYPE_CHECKING:
-    from ._report import Evaluation
+    from ._report.evaluation import Evaluation
 
 Method = Literal["pseudo", "cd", "pcd"]
 
 MOST_ROWS = 2**31 - 1
 
 
-class RBM:
+class RBM(Shell[Fitted]):
     """One restricted Boltzmann machine over all columns of a table.
 
     Every setting left at None is chosen from the table.
@@ -60,6 +57,7 @@ class RBM:
         epochs: The most passes over the table.
         batch_size: Rows per optimiser step.
         learning_rate: Adam's peak rate.
+        momentum: Trains by the published recipe, for which `RBM.classic` has the defaults.
         penalty: The strength of the sparsity penalty, in standard errors.
         validation: The share of groups held out to decide when to stop. 0 holds out none.
         seed: The same seed and table give the same model. None takes a random one.
@@ -67,6 +65,8 @@ class RBM:
         device: "cpu", or "cuda" for an NVIDIA GPU. By default `MDCRBM_DEVICE`, or else the CPU.
         progress: Whether `fit` shows a progress bar. By default it does in a terminal or notebook.
     """
+
+    _state = Fitted
 
     def __init__(
         self,
@@ -80,6 +80,7 @@ class RBM:
         epochs: int | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
+        momentum: float | None = None,
         penalty: float | None = None,
         validation: float = 0.1,
         seed: int | None = 0,
@@ -87,6 +88,7 @@ class RBM:
         device: str | None = None,
         progress: bool | None = None,
     ) -> None:
+        super().__init__(locals())
         self._settings = Settings(
             hidden,
             epochs,
@@ -97,12 +99,9 @@ class RBM:
             seed_of(seed),
             method,
             gibbs_steps,
+            momentum,
         )
-        self._declared = read_declarations(schema, links, rules)
-        self._model: Fitted | None = None
-        self._kind_override: str | None = None  # the command writes Arrow, whatever was fitted
-        self.threads = threads
-        self._threads()
+        self._declared = read_declarations(schema, links, self._arguments["rules"])
         self.device = device
         self._backend()
         self.progress = progress
@@ -136,31 +135,12 @@ class RBM:
             raise InputError(
                 "The classic recipe chooses no setting by itself, so none may be None."
             )
-        model = cls(
-            hidden,
-            schema=schema,
-            links=links,
-            rules=rules,
-            method=method,
-            gibbs_steps=gibbs_steps,
-            epochs=epochs,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            penalty=0,
-            validation=validation,
-            seed=seed,
-            threads=threads,
-            device=device,
-            progress=progress,
-        )
-        model._settings = dataclasses.replace(model._settings, momentum=momentum)
-        return model
+        return cls(penalty=0, **{name: value for name, value in locals().items() if name != "cls"})
 
     @classmethod
     def _of(cls, fitted: Fitted, threads: int | None, device: str | None) -> Self:
-        model = cls(schema=fitted.schema, threads=threads, device=device, **fitted.notes.declared)
-        model._settings, model._model = Settings(**fitted.notes.settings), fitted
-        return model
+        arguments = fitted.notes.settings | fitted.notes.declared
+        return cls(schema=fitted.schema, threads=threads, device=device, **arguments)._with(fitted)
 
     def fit(
         self,
@@ -380,13 +360,23 @@ class RBM:
 
         Args:
             test: Those rows.
-            train: The rows that it was fitted on, for the check for copied rows.
+            train: The rows that it was fitted on, for the checks for copied rows and
+                impossible pairs.
             weight, group: As for `fit`. By default the columns that `fit` had, if they are there.
             seed: Of the synthetic rows.
         """
-        from ._report import evaluate
+        from ._report.evaluation import evaluate
 
-        return evaluate(self, test, train=train, weight=weight, group=group, seed=seed_of(seed))
+        return evaluate(
+            self._fitted,
+            test,
+            train=train,
+            weight=weight,
+            group=group,
+            seed=seed_of(seed),
+            threads=self._threads(),
+            history=self.history,
+        )
 
     def sensitivity(
         self,
@@ -434,9 +424,7 @@ class RBM:
             targets: For each column, shares or numbers of trips by label, as in
                 `{"mode": {"bus": 0.2}}`. A numeric column takes values, or bands such as `(0, 5)`.
         """
-        model = copy.copy(self)
-        model._model = calibrate(self._fitted, targets, self._threads())
-        return model
+        return self._with(calibrate(self._fitted, targets, self._threads()))
 
     def latent_units(self, compare: Iterable["RBM"] = ()) -> LatentUnits:
         """The size and profile of each latent unit.
@@ -448,12 +436,6 @@ class RBM:
         if any(other.index.keys() != self._fitted.index.keys() for other in others):
             raise InputError("compare takes models of the same columns, fitted with other seeds.")
         return LatentUnits(self._fitted, others, self._kind, self._threads())
-
-    def save(self, path: FilePath) -> None:
-        """Write a model file. An earlier file is replaced only once the new one is whole."""
-        content = self._fitted.model.serialise()
-        with replacing(path) as file:
-            file.write(content)
 
     @property
     def schema(self) -> Schema:
@@ -483,15 +465,6 @@ class RBM:
         rows = [(*row, row[4] - row[2]) for row in controls]
         return table_of(dict(zip(names, zip(*rows, strict=True), strict=True)), self._kind)
 
-    @property
-    def n_parameters(self) -> int:
-        return self._fitted.notes.n_parameters
-
-    @property
-    def total_weight(self) -> float:
-        """The sum of the training weights, or the number of rows if there were none."""
-        return self._fitted.notes.total_weight
-
     def __repr__(self) -> str:
         if self._model is None:
             return "<mdcrbm.RBM, not fitted>"
@@ -501,20 +474,14 @@ class RBM:
             f"latent units, fitted on {notes.rows:,} rows>"
         )
 
+    def _plain_arguments(self) -> dict[str, Any]:
+        schema = {name: kind.to_dict() for name, kind in self._declared.columns.items()}
+        return self.get_params() | self._declared.arguments() | {"schema": schema}
+
     @property
     def _fitted(self) -> Fitted:
-        if self._model is None:
-            raise NotFittedError("This model is not fitted yet. Call fit first.")
-        self._model = self._model.on(self._backend())
+        self._model = super()._fitted.on(self._backend())
         return self._model
-
-    @property
-    def _kind(self) -> str:
-        return self._kind_override or installed_kind(self._fitted.notes.frame_kind)
-
-    def _frame(self, trips: Table) -> Frame:
-        frame = open_frame(trips, used=self._fitted.index.__contains__)
-        return frame.as_kind(self._kind) if is_file(trips) else frame
 
     def _simulation(self, seed: int | None, unseen: Unseen) -> Simulation:
         return Simulation(self._fitted, seed_of(seed), is_lenient(unseen), self._threads())
@@ -532,6 +499,3 @@ class RBM:
                 "MDCRBM_DEVICE=cuda for them and for this process."
             )
         return devices.backend_for(self.device)
-
-    def _threads(self) -> int:
-        return thread_count(self.threads)

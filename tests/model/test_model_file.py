@@ -96,7 +96,7 @@ def test_a_file_cut_short_says_so(saved, load_bytes, kept):
 
 
 def test_a_newer_file_says_so(saved, load_bytes):
-    content = saved.read_bytes().replace(b'format_version\\":1', b'format_version\\":9')
+    content = saved.read_bytes().replace(b'format_version\\":2', b'format_version\\":9')
     with pytest.raises(mdcrbm.ModelFileError, match=r"newer format version 9.*upgrade"):
         load_bytes(content)
 

@@ -23,8 +23,6 @@ namespace {
 
 using nlohmann::json;
 
-constexpr const char* kMetadataKey = "mdcrbm";
-
 std::string tensor_name(std::size_t column, const char* part) {
   return "columns." + std::to_string(column) + "." + part;
 }
@@ -82,27 +80,6 @@ Model read_model(const json& metadata, const TensorReader& tensors) {
   model.check();
   require(!model.pool_weights.empty(), "its pool is empty");
   return model;
-}
-
-std::string seal(TensorWriter& tensors, const char* kind, json metadata) {
-  metadata["format_version"] = kFormatVersion;
-  metadata["model"] = kind;
-  return tensors.finish(kMetadataKey, metadata.dump());
-}
-
-json unseal(const TensorReader& tensors) {
-  const std::string text = tensors.metadata(kMetadataKey);
-  require(!text.empty(), "it is a safetensors file, but not an mdcrbm model");
-  json metadata = parse_json(text);
-  // A newer format may check itself in another way, so its version comes first.
-  const int version = count_at(metadata, "format_version");
-  if (version > kFormatVersion) {
-    throw ModelFileError("it has the newer format version " + std::to_string(version) +
-                         ", and this release reads up to version " +
-                         std::to_string(kFormatVersion) + "; upgrade mdcrbm");
-  }
-  tensors.verify();
-  return metadata;
 }
 
 std::string serialise(const Model& model) {

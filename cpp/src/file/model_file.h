@@ -8,7 +8,7 @@
 
 namespace mdcrbm {
 
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 /// Its message is a clause that can follow "cannot load <file>:".
 class ModelFileError : public std::invalid_argument {

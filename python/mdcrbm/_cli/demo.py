@@ -8,7 +8,7 @@ from .._rbm import RBM
 from ..datasets import simulated_city
 
 if TYPE_CHECKING:
-    from .._report import Evaluation
+    from .._report.evaluation import Evaluation
 
 
 def run(

@@ -31,7 +31,7 @@ from .options import make_parser
 from .queries import Arguments, impute, load_model, load_rbm, predict, sample, table_of, tell
 
 if TYPE_CHECKING:
-    from .._report import Evaluation
+    from .._report.evaluation import Evaluation
 
 
 def main(argv: Sequence[str] | None = None) -> int:

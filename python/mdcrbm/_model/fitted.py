@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base import devices
+from .._base.records import from_stored
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.types import Real, column_type
@@ -19,11 +20,12 @@ from .stored import Stored
 
 class Fitted(Stored):
     model: _core.Model
+    notes: Notes
 
     def __init__(self, model: _core.Model, backend: _core.Backend | None = None) -> None:
         super().__init__(model)
         self.backend = backend or devices.backend
-        self.notes = Notes(**json.loads(model.notes))
+        self.notes = from_stored(Notes, json.loads(model.notes))
         self.schema = {name: column_type(name, entry) for name, entry in self.notes.schema}
         # A duration that was made from a start and an end is in the model, but not in the schema.
         self.variables: list[Variable] = [
@@ -39,6 +41,7 @@ class Fitted(Stored):
         self.typical: dict[bool, tuple[int, np.ndarray]] = {}
         positions = {variable.name: i for i, variable in enumerate(self.variables)}
         self.index = {name: positions[name] for name in self.schema if name in positions}
+        self.columns = self.index.keys()
 
     def __getitem__(self, name: str) -> Variable:
         return self.variables[self.index[name]]

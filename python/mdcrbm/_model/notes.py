@@ -2,34 +2,38 @@
 
 import dataclasses
 import json
-from typing import Any
+from typing import Annotated, Any
+
+from .._base.records import Key, to_stored
 
 ENOUGH_SUPPORT = 10
+MOST_RECALL = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
 class Notes:
     """What the core stores for us without reading it."""
 
-    schema: list[tuple[str, dict[str, Any]]]  # pairs, because JSON objects lose their order
-    storage: list[dict[str, Any]]
-    support: list[list[int]]  # training rows in each free state, counted up to ENOUGH_SUPPORT
-    frame_kind: str
-    settings: dict[str, Any]
-    declared: dict[str, Any]  # links and rules
-    recipe: dict[str, Any]
-    history: list[tuple[str, list[float | None]]]
-    roles: dict[str, str | None]  # the names of the weight and group columns
-    rows: int
-    total_weight: float
-    n_parameters: int
-    mixing: dict[str, float]
-    links: dict[str, str]  # descriptions, by derived column
-    rules: list[str]
-    controls: list[tuple[str, str, float, float, float]]  # column, label, goal, before, after
+    # Pairs, because JSON objects lose their order.
+    schema: Annotated[list[tuple[str, dict[str, Any]]], Key("schema")]
+    storage: Annotated[list[dict[str, Any]], Key("storage")]
+    # Training rows in each free state, counted up to ENOUGH_SUPPORT.
+    support: Annotated[list[list[int]], Key("support")]
+    frame_kind: Annotated[str, Key("frame_kind")]
+    settings: Annotated[dict[str, Any], Key("settings")]
+    declared: Annotated[dict[str, Any], Key("declared")]  # links and rules
+    recipe: Annotated[dict[str, Any], Key("recipe")]
+    history: Annotated[list[tuple[str, list[float | None]]], Key("history")]
+    # The names of the weight and group columns.
+    roles: Annotated[dict[str, str | None], Key("roles")]
+    rows: Annotated[int, Key("rows")]
+    total_weight: Annotated[float, Key("total_weight")]
+    n_parameters: Annotated[int, Key("n_parameters")]
+    mixing: Annotated[dict[str, float], Key("mixing")]
+    links: Annotated[dict[str, str], Key("links")]  # descriptions, by derived column
+    rules: Annotated[list[str], Key("rules")]
+    # Column, label, goal, before, after.
+    controls: Annotated[list[tuple[str, str, float, float, float]], Key("controls")]
 
     def to_json(self) -> str:
-        return json.dumps(vars(self), allow_nan=False)
-
-
-MOST_RECALL = 0.01
+        return json.dumps(to_stored(self), allow_nan=False)

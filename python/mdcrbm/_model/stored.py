@@ -1,5 +1,6 @@
 """What fitted models of both kinds do with the content of a model file."""
 
+from collections.abc import Collection
 from typing import Any, Self
 
 from .. import _core
@@ -17,6 +18,9 @@ def deserialise(content: bytes, source: object) -> Any:
 class Stored:
     """Wraps a model of the core, and reads the notes that it keeps for Python."""
 
+    notes: Any  # with frame_kind, roles, n_parameters and total_weight
+    columns: Collection[str]  # those that queries read
+
     def __init__(self, model: Any) -> None:
         self.model = model
 
@@ -31,5 +35,8 @@ class Stored:
     def from_bytes(cls, content: bytes, source: object = "the model") -> Self:
         return cls.loaded(deserialise(content, source), source)
 
+    def to_bytes(self) -> bytes:
+        return bytes(self.model.serialise())
+
     def __reduce__(self) -> tuple[object, ...]:
-        return self.from_bytes, (self.model.serialise(),)
+        return self.from_bytes, (self.to_bytes(),)
