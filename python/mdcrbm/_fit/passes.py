@@ -4,33 +4,30 @@ A small table is its own summary, and a single batch.
 """
 
 import dataclasses
-import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
-from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, require_columns
 from .._base.progress import progress_bar
 from .._base.threads import thread_count
 from .._columns.schema import Declarations
 from .._columns.types import Categorical, Ignore
-from .._columns.variable import States
 from .._discovery.draft import Study
 from .._discovery.drafting import Sample
 from .._discovery.table_codec import Coding
 from .._frames.frame import arrow_frame
-from .._frames.keys import group_keys
-from .._frames.roles import read_groups, relative, require_weight, weighted_rows
-from .._io.parts import Source, concatenate
+from .._frames.keys import group_keys, numbered
+from .._frames.roles import relative, require_weight
+from .._io.parts import Source
 from .._io.workers import Workers
 from . import rounds
 from .dataset import Dataset
+from .holdout import Holdout
 from .settings import Settings
-from .shards import Dealing, Encoder, Gathering, cells_of, tally
+from .shards import Encoder, Gathering, Kept, tally
 from .summary import Summariser, summarise
 
 STUDIED_ROWS = 200_000
@@ -64,93 +61,66 @@ class Preparation:
             raise InputError("The table has no rows.")
         if not (read := [name for name in names if self.is_used(name)]):
             raise InputError("No column is left to model.")
-        if source.rows <= STUDIED_ROWS:
-            return Prepared(self._whole(source, names, workers), None)
+        small = source.rows <= STUDIED_ROWS
+        shown = False if small else self.progress
         with progress_bar(
-            self.progress, total=2 * source.rows, desc="reading twice", unit="row", unit_scale=True
+            shown, total=2 * source.rows, desc="reading twice", unit="row", unit_scale=True
         ) as bar:
-            return self._in_batches(source.in_arrow(read + self._roles), names, workers, bar.update)
+            source = source if small else source.in_arrow(read + _roles(self.weight, self.group))
+            return self._prepare(source, names, workers, bar.update)
 
-    @property
-    def _roles(self) -> list[str]:
-        return list(dict.fromkeys(name for name in (self.weight, self.group) if name is not None))
-
-    def _fit(self, sample: Sample, names: list[str]) -> Coding:
-        classic = self.settings is not None and self.settings.classic
-        return Coding.fit(sample, names, self.declared, thread_count(self.threads), classic)
-
-    def _whole(self, source: Source, names: list[str], workers: Workers) -> Dataset:
-        if (frame := source.frame) is None:
-            read = [name for name in names if self.is_used(name)] + self._roles
-            jobs = source.jobs(operator.methodcaller("to_arrow", read), read)
-            frame = arrow_frame(concatenate(list(workers.run(jobs))), untyped=source.untyped)
-        frame, positions, weights = weighted_rows(frame, self.weight)
-        require_weight(self.weight, frame.rows)
-        total_weight, weights = float(weights.sum()), relative(weights, weights.mean())
-        groups = np.arange(frame.rows) if self.group is None else read_groups(frame, self.group)
-        coding = self._fit(
-            Sample(frame, Study(slice(None), weights, groups), source.storage), names
-        )
-        coded = coding.encode(thread_count(self.threads))
-        gathering = Gathering(coding)
-        gathering.add(tally(coding, coded, positions, weights, groups))
-        return self._dataset(gathering, coded.states, coded.leans, weights, groups, total_weight)
-
-    def _in_batches(
+    def _prepare(
         self, source: Source, names: list[str], workers: Workers, on_rows: Callable[[int], object]
     ) -> Prepared:
+        threads, small = thread_count(self.threads), source.rows <= STUDIED_ROWS
+        settings = self.settings or Settings(validation=0)
         read = [name for name in names if self.is_used(name)]
         labelled = [n for n, kind in self.declared.columns.items() if isinstance(kind, Categorical)]
-        summariser = Summariser(read, self._roles, self.weight, labelled, 1, self.threads)
+        roles = _roles(self.weight, self.group)
+        summariser = Summariser(read, roles, self.weight, labelled, self.threads)
         summary = summarise(source, summariser, workers, STUDIED_ROWS, on_rows)
         require_weight(self.weight, summary.size)
         table, positions, weights = summary.rows
         frame = arrow_frame(table, untyped=source.untyped)
         mean = float(summary.total_weight / summary.size)
-        keys = group_keys(None if self.group is None else frame.column(self.group), positions)
+        weights = relative(weights, mean)
+        group = self.group
+        # Where it can, a row of weight 0 leaves no trace, not even in the others' random numbers.
+        keys = group_keys(frame, group, np.arange(frame.rows) if small else positions)
+        holdout = Holdout.of(
+            keys[summary.sampled], summary.size, settings.validation, settings.seed
+        )
 
         # A sampled row stands for many, and a witness only for itself.
-        studied = np.flatnonzero(summary.sampled | summary.extreme)
-        weights = relative(weights, mean)
-        weights *= np.where(summary.sampled, 1, summary.sampled.sum() / summary.size)
-        study = Study(studied, weights[studied], _numbered(keys[studied]))
+        studied = slice(None) if small else np.flatnonzero(summary.sampled | summary.extreme)
+        standing = weights * np.where(summary.sampled, 1, summary.sampled.sum() / summary.size)
+        study = Study(studied, standing[studied], numbered(keys[studied]))
         sample = Sample(frame, study, source.storage, summary.filled, summary.crowded)
-        coding = self._fit(sample, names).without_rows()
+        coding = Coding.fit(sample, names, self.declared, threads, settings.classic)
 
-        held = max(min(HELD_ROWS, HELD_CELLS // len(coding.free)), STUDIED_ROWS)
-        plan = None
-        if summary.size > held and self.settings is not None:
-            plan = rounds.plan_rounds(self.settings, summary.size, len(coding.free), workers.lanes)
-        encoder = Encoder(
-            coding,
-            self.weight,
-            self.group,
-            mean,
-            held / summary.size,
-            plan and Dealing.of(plan, keys[summary.sampled], summary.size),
-            self.threads,
-        )
-        gathering = Gathering(coding, on_rows)
-        jobs = source.jobs(encoder, coding.names + self._roles)
-        shards = workers.deal(
-            jobs, gathering.add, plan.stored if plan else 0, thread_count(self.threads)
-        )
-        states, leans, weights = cells_of(np.concatenate(gathering.sample))
-        groups = _numbered(np.concatenate(gathering.groups))
-        data = self._dataset(gathering, states, leans, weights, groups, float(summary.total_weight))
-        return Prepared(data, plan and rounds.Course(plan, shards, np.concatenate(gathering.held)))
+        gathering, course = Gathering(coding, on_rows), None
+        if small:
+            gathering.add(tally(coding, coding.encode(threads), positions, weights, keys))
+        else:
+            share = self._held_rows(len(coding.free)) / summary.size
+            plan = None
+            if share < 1 and self.settings is not None:
+                plan = rounds.plan_rounds(settings, summary.size, len(coding.free), workers.lanes)
+            encoder = Encoder(
+                coding.without_rows(), self.weight, group, mean, share, holdout, plan, self.threads
+            )
+            jobs = source.jobs(encoder, coding.names + _roles(self.weight, group))
+            shards = workers.deal(jobs, gathering.add, plan.stored if plan else 0, threads)
+            course = plan and rounds.Course(plan, shards, np.concatenate(gathering.held))
+        return Prepared(self._dataset(gathering, group, float(summary.total_weight)), course)
 
-    def _dataset(
-        self,
-        gathering: Gathering,
-        states: States,
-        leans: NDArray[np.float32] | None,
-        weights: Floats,
-        groups: Indices,
-        total_weight: float,
-    ) -> Dataset:
+    @staticmethod
+    def _held_rows(columns: int) -> int:
+        return max(min(HELD_ROWS, HELD_CELLS // columns), STUDIED_ROWS)
+
+    def _dataset(self, gathering: Gathering, group: str | None, total_weight: float) -> Dataset:
         gathering.check_rules()
-        coding = gathering.coding
+        coding, kept = gathering.coding, Kept.joined(gathering.kept)
         return Dataset(
             schema=coding.schema,
             reasons=coding.reasons,
@@ -158,13 +128,13 @@ class Preparation:
             derived=coding.derived,
             links=coding.links,
             links_json=coding.links_json,
-            states=states,
-            leans=leans,
-            weights=weights,
-            groups=groups,
+            states=kept.states,
+            leans=kept.leans,
+            weights=kept.weights,
+            groups=numbered(kept.groups),
             census=gathering.census,
             total_weight=total_weight,
-            roles={"weight": self.weight, "group": self.group},
+            roles={"weight": self.weight, "group": group},
         )
 
     def _candidate_names(self, available: list[str]) -> list[str]:
@@ -186,5 +156,5 @@ class Preparation:
         return names
 
 
-def _numbered(keys: NDArray[np.uint64]) -> Indices:
-    return np.unique(keys, return_inverse=True)[1]
+def _roles(weight: str | None, group: str | None) -> list[str]:
+    return list(dict.fromkeys(name for name in (weight, group) if name is not None))

@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arrays import Floats, Indices
+from .._base.arrays import Flags, Floats, Indices
 from .._base.errors import InputError
 from .._base.threads import thread_count
 from .._columns.rules import describe
@@ -18,16 +18,13 @@ from .._frames.keys import Hashes, group_keys, scramble, uniform
 from .._frames.roles import relative, weighted_rows
 from .._io.workers import Dealt, Records
 from .dataset import Census, totals
-from .settings import (
-    FEWEST_VALIDATION_GROUPS,
-    MOST_VALIDATION_ROWS,
-    Recipe,
-)
+from .holdout import Holdout
+from .settings import Recipe
 
 WEIGHT_STEP = 2.0**-20  # sums of its multiples are exact, and so the same in any order
 
 
-def records_of(coded: Coded, weights: Floats, held: NDArray[np.bool_], rows: Indices) -> Records:
+def records_of(coded: Coded, weights: Floats, held: Flags, rows: Indices) -> Records:
     columns = (len(coded.states),)
     fields = [("weight", "f4", ()), ("states", "u2", columns), ("held", "?", ())]
     records = np.zeros(len(rows), fields + [("leans", "f4", columns)] * (coded.leans is not None))
@@ -45,18 +42,38 @@ def cells_of(records: Records) -> tuple[States, NDArray[np.float32] | None, Floa
     return np.ascontiguousarray(records["states"].T), leans, records["weight"].astype(float)
 
 
+class Kept(NamedTuple):
+    """The rows that stay in memory."""
+
+    states: States
+    leans: NDArray[np.float32] | None
+    weights: Floats
+    groups: Hashes
+
+    def take(self, rows: Indices) -> "Kept":
+        leans = None if self.leans is None else self.leans.take(rows, axis=1)
+        return Kept(self.states.take(rows, axis=1), leans, self.weights[rows], self.groups[rows])
+
+    @classmethod
+    def joined(cls, parts: list["Kept"]) -> "Kept":
+        if len(parts) == 1:
+            return parts[0]
+        states, leans, weights, groups = zip(*parts, strict=True)
+        leaning = None if leans[0] is None else np.hstack(leans)
+        return cls(np.hstack(states), leaning, np.hstack(weights), np.hstack(groups))
+
+
 class Tally(NamedTuple):
     """What a batch adds to the knowledge of the whole table."""
 
     census: Census
     breaches: list[tuple[int, int]]  # for each rule, the number of rows and the first
-    sample: Records | None = None
-    groups: Hashes | None = None  # of the sample
+    kept: Kept
     held: Records | None = None
 
 
 def tally(
-    coding: Coding, coded: Coded, positions: Indices, weights: Floats, groups: NDArray[np.integer]
+    coding: Coding, coded: Coded, positions: Indices, weights: Floats, groups: Hashes
 ) -> Tally:
     contents = weights.view(np.uint64) + scramble(groups) + scramble(positions, 1)
     for states in coded.states:
@@ -67,7 +84,8 @@ def tally(
         totals(coding.free, coded.states, np.rint(weights / WEIGHT_STEP) * WEIGHT_STEP),
         int(scramble(contents).sum()),
     )
-    return Tally(census, [(len(r), int(positions[r[0]]) if len(r) else 0) for r in coded.breaches])
+    breaches = [(len(rows), int(positions[rows[0]]) if len(rows) else 0) for rows in coded.breaches]
+    return Tally(census, breaches, Kept(coded.states, coded.leans, weights, groups))
 
 
 class Plan(NamedTuple):
@@ -80,27 +98,6 @@ class Plan(NamedTuple):
     rounds: int  # in an epoch
 
 
-class Dealing(NamedTuple):
-    """Which shard a row goes to, and whether it is held out for validation."""
-
-    seed: int
-    shards: int
-    stored: int
-    held_below: float  # a group is held if its random number is
-    scored: float  # the share of the held rows that are scored
-
-    @classmethod
-    def of(cls, plan: Plan, groups: Hashes, rows: int) -> Self:
-        """`groups` has the key of each row in an even sample of all `rows`."""
-        draws = np.sort(uniform(groups, plan.seed))
-        if len(np.unique(draws)) * plan.validation < FEWEST_VALIDATION_GROUPS:
-            return cls(plan.seed, plan.shards, plan.stored, 0, 0)
-        share = min(plan.validation, MOST_VALIDATION_ROWS / rows)
-        below = np.nextafter(draws[int(share * len(draws))], 1)
-        scored = MOST_VALIDATION_ROWS / (rows * (draws < below).mean())
-        return cls(plan.seed, plan.shards, plan.stored, float(below), float(scored))
-
-
 @dataclasses.dataclass(frozen=True)
 class Encoder:
     coding: Coding
@@ -108,28 +105,27 @@ class Encoder:
     group: str | None
     mean_weight: float
     share: float  # of the rows, for the sample
-    dealing: Dealing | None
+    holdout: Holdout
+    plan: Plan | None
     threads: int | None
 
     def __call__(self, frame: Frame) -> tuple[Tally, Dealt]:
         frame, positions, weights = weighted_rows(frame, self.weight)
         weights = relative(weights, self.mean_weight)
-        groups = group_keys(None if self.group is None else frame.column(self.group), positions)
+        groups = group_keys(frame, self.group, positions)
         coded = self.coding.on(frame).encode(thread_count(self.threads))
-        dealing = self.dealing or Dealing(0, 1, 0, 0, 0)
-        held, ranks = uniform(groups, dealing.seed) < dealing.held_below, uniform(positions)
-        sampled = np.flatnonzero(ranks < self.share)
-        draws = uniform(scramble(positions, 1), dealing.seed)
-        shard = (draws * dealing.shards).astype(np.int64)
-        stored = np.flatnonzero(shard < dealing.stored)
-        scored = np.flatnonzero(held & (draws < dealing.scored))
-        result = tally(self.coding, coded, positions, weights, groups)._replace(
-            sample=records_of(coded, weights, held, sampled),
-            groups=groups[sampled],
+        result = tally(self.coding, coded, positions, weights, groups)
+        shards, stored = (self.plan.shards, self.plan.stored) if self.plan else (1, 0)
+        held = self.holdout.holds(groups)
+        draws = uniform(scramble(positions, 1), self.holdout.seed)
+        shard = (draws * shards).astype(np.int64)
+        dealt = np.flatnonzero(shard < stored)
+        scored = np.flatnonzero(held & (draws < self.holdout.scored))
+        result = result._replace(
+            kept=result.kept.take(np.flatnonzero(uniform(positions) < self.share)),
             held=records_of(coded, weights, held, scored),
         )
-        records = records_of(coded, weights, held, stored)
-        return result, Dealt.of(records, shard[stored], dealing.stored)
+        return result, Dealt.of(records_of(coded, weights, held, dealt), shard[dealt], stored)
 
 
 class Gathering:
@@ -140,8 +136,7 @@ class Gathering:
         nothing = [np.zeros(variable.states) for variable in coding.free]
         self.census = Census(0, nothing, nothing, 0)
         self.breaches = [(0, 0)] * len(coding.rules)
-        self.sample: list[Records] = []
-        self.groups: list[Hashes] = []
+        self.kept: list[Kept] = []
         self.held: list[Records] = []
 
     def add(self, batch: Tally) -> None:
@@ -157,9 +152,8 @@ class Gathering:
             (count + more, first if count else later)
             for (count, first), (more, later) in zip(self.breaches, batch.breaches, strict=True)
         ]
-        if batch.sample is not None and batch.groups is not None and batch.held is not None:
-            self.sample.append(batch.sample)
-            self.groups.append(batch.groups)
+        self.kept.append(batch.kept)
+        if batch.held is not None:
             self.held.append(batch.held)
 
     def check_rules(self) -> None:

@@ -3,10 +3,11 @@
 They are an even sample, and *witnesses* for what a sample could miss: some rows for every label,
 for the lowest and highest values, and for every way in which a text is written. Each row has a
 fixed random rank, and those of lowest rank are chosen. So summaries merge, and the result does not
-depend on the batches.
+depend on the batches. A small table is its own summary.
 """
 
 import dataclasses
+import operator
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from .._base.arrays import Floats, Indices
 from .._base.threads import map_columns, thread_count
 from .._columns.binning import SHARED_BY
 from .._frames.arrow import NUMBER, blank, is_supported, is_text
-from .._frames.frame import Frame
+from .._frames.frame import Frame, arrow_frame
 from .._frames.keys import uniform
 from .._frames.roles import weighted_rows
 from .._io.parts import Source, concatenate
@@ -64,21 +65,33 @@ class Summariser:
     roles: list[str]
     weight: str | None
     labelled: Collection[str]  # the columns that are declared to be labels
-    share: float
     threads: int | None
+    share: float = 1
+
+    def whole(self, frame: Frame) -> Summary:
+        frame, positions, weights = weighted_rows(frame, self.weight)
+        table = frame.to_arrow(self.read)
+        return Summary(
+            Rows(table, positions, weights),
+            np.ones(len(weights), bool),
+            np.zeros(len(weights), bool),
+            frozenset(),
+            len(weights),
+            weights.sum(dtype=np.longdouble),
+            {name: len(table) - table[name].null_count for name in self.names},
+        )
+
+    @property
+    def read(self) -> list[str]:
+        return [*self.names, *self.roles]
 
     def __call__(self, frame: Frame) -> Summary:
-        untyped = frame.untyped
-        frame, positions, weights = weighted_rows(frame, self.weight)
-        table = frame.to_arrow([*self.names, *self.roles])
-        filled = {name: len(table) - table[name].null_count for name in self.names}
-        chosen, sampled, extreme, crowded = self._select(
-            Rows(table, positions, weights), frozenset()
-        )
-        columns = [_compact(column.combine_chunks(), untyped) for column in chosen.table.columns]
+        whole = self.whole(frame)
+        chosen, sampled, extreme, crowded = self._select(whole.rows, frozenset())
+        table = chosen.table
+        columns = [_compact(column.combine_chunks(), frame.untyped) for column in table.columns]
         chosen = chosen._replace(table=pa.table(columns, names=table.column_names))
-        total = weights.sum(dtype=np.longdouble)
-        return Summary(chosen, sampled, extreme, crowded, len(weights), total, filled)
+        return whole._replace(rows=chosen, sampled=sampled, extreme=extreme, crowded=crowded)
 
     def merge(self, parts: list[Summary]) -> Summary:
         crowded = frozenset().union(*(part.crowded for part in parts))
@@ -133,10 +146,15 @@ def summarise(
 ) -> Summary:
     """With about `size` rows in the sample."""
     count = source.rows
+    if count <= size:
+        if (frame := source.frame) is None:
+            jobs = source.jobs(operator.methodcaller("to_arrow", summariser.read), summariser.read)
+            frame = arrow_frame(concatenate(list(workers.run(jobs))), untyped=source.untyped)
+        return summariser.whole(frame)
     while True:
         summariser = dataclasses.replace(summariser, share=size / count)
         parts: list[Summary] = []
-        jobs = source.jobs(summariser, summariser.names + summariser.roles)
+        jobs = source.jobs(summariser, summariser.read)
         for part in workers.run_overlapped(jobs, thread_count(summariser.threads)):
             parts.append(part)
             on_rows(part.size)

@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .. import _core
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, require_columns
-from .arrow import as_text, is_empty
+from .arrow import as_text, by_distinct, is_empty
 from .frame import Frame
 
 Hashes = NDArray[np.uint64]
@@ -33,12 +33,19 @@ def hash_text(array: pa.Array) -> Hashes:
     return _core.keys_of(ends, np.frombuffer(content or b"", np.uint8))
 
 
-def group_keys(array: pa.Array | None, positions: NDArray[np.int64]) -> Hashes:
+def group_keys(frame: Frame, name: str | None, positions: Indices) -> Hashes:
     """A row with an empty cell, or without such a column, is a group of its own."""
     own = positions.astype(np.uint64)
-    return (
-        own if array is None else np.where(is_empty(array).to_numpy(False), own, hash_text(array))
-    )
+    if name is None:
+        return own
+    array = frame.column(name)
+    return np.where(is_empty(array).to_numpy(False), own, by_distinct(array, hash_text, 0))
+
+
+def numbered(keys: Hashes) -> Indices:
+    """In order of appearance."""
+    numbers: Indices = pa.array(keys).dictionary_encode().indices.to_numpy().astype(np.int64)
+    return numbers
 
 
 Keys = NDArray[np.uint64] | None

@@ -4,8 +4,8 @@ import numpy as np
 
 from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, require_columns
-from .arrow import is_empty
 from .frame import Frame
+from .keys import group_keys, numbered
 from .notation import Notation
 
 
@@ -49,13 +49,7 @@ def _read_weights(frame: Frame, name: str) -> Floats:
 
 
 def read_groups(frame: Frame, name: str) -> Indices:
-    """Number the groups in order of appearance. A row with an empty cell is a group of its own."""
-    array = frame.column(name)
-    codes = array.dictionary_encode().indices.dictionary_encode().indices
-    groups: Indices = codes.fill_null(0).to_numpy().astype(np.int64)
-    empty = is_empty(array).to_numpy(False)
-    groups[empty] = groups.max() + 1 + np.arange(empty.sum())
-    return groups
+    return numbered(group_keys(frame, name, np.arange(frame.rows)))
 
 
 def query_weights(frame: Frame, weight: str | None, fitted_weight: str | None) -> Floats:
