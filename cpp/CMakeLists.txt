@@ -32,6 +32,10 @@ target_link_libraries(mdcrbm_host PUBLIC ${CMAKE_DL_LIBS})
 target_compile_options(mdcrbm_host PRIVATE -ffp-contract=off -fno-fast-math)
 
 file(GLOB cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
+# The choice models' kernels share nothing with the rest, and so compile apart.
+file(GLOB choice_kernel_sources CONFIGURE_DEPENDS src/cpu/choice/*.cpp)
+set_source_files_properties(${choice_kernel_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+list(APPEND cpu_sources ${choice_kernel_sources})
 
 add_custom_target(mdcrbm_modules)
 
