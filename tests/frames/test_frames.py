@@ -172,8 +172,7 @@ def test_timestamps_keep_their_time_of_day_and_fall_in_one_week():
     [
         (np.zeros((3, 2)), "must be a pandas, polars or Arrow frame"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "several columns named 'a'"),
-        (pd.DataFrame([[1, 2]]), "names must be text"),
-        (pd.DataFrame({("a", "b"): [1]}), "names must be text"),
+        (pd.DataFrame([[1, 2]], columns=[1, "1"]), "several columns named '1'"),
         ("absent.csv", "no file absent.csv"),
     ],
 )

@@ -12,6 +12,7 @@ from .. import _core
 from .._frames.arrow import Storage, as_text, cast, is_number, is_text, plain
 from .._frames.frame import Frame, Values
 from .._frames.notation import Notation
+from .._frames.timestamps import as_instants, written_like
 from .labels import Labels
 from .numbers import Numbers
 from .variable import Draws, Variable
@@ -38,6 +39,8 @@ def _fitted_form(variable: Variable, array: pa.Array) -> Values | None:
 
     assert isinstance(variable, Numbers)
     numbers = variable.read(array)
+    if (instants := as_instants(array, variable.storage)) is not None:
+        return instants  # the clock shows some times twice, so its numbers would lose the offset
     if variable.kind.missing and np.isnan(numbers).sum() > array.null_count:
         if variable.storage.measure != "numbers" or not _are_numbers(variable.kind.missing):
             return None
@@ -120,6 +123,8 @@ def merge(given: Values, empty: np.ndarray, drawn: Values, rows: np.ndarray) -> 
     """Put the values drawn for `rows` into the cells of `given` that are `empty`."""
     known, storage = plain(given.array), given.storage
     fresh = plain(drawn.array).filter(empty[rows])
+    if drawn.storage and pa.types.is_timestamp(fresh.type):
+        fresh = written_like(fresh, known, drawn.storage)
     if (kind := _holding(known.type, fresh)) != known.type:
         known, storage = known.cast(kind), Storage(str(kind))
     fresh = cast(fresh, kind)

@@ -31,6 +31,7 @@ SECONDS_IN_PERIOD[HHMM_PERIOD] = DAY
 FEW_STATES = 12
 ROUNDINGS = (1, 5, 10, 15, 30, 60)  # in steps of the column's grid
 FEWEST_IN_HEAP = 3
+LARGEST = 1e100  # so that sums of squares stay finite
 
 
 def storage_for(kind: Real, array: pa.Array, storage: Storage) -> Storage:
@@ -55,7 +56,9 @@ def notation_of(name: str, kind: Real, storage: Storage) -> Notation:
     day = kind.period if isinstance(kind, Cyclic) and kind.period in (24, 1440, DAY) else None
     digits = storage.clock == clock.DIGITS
     day = day if storage.measure == "numbers" else None
-    return Notation(name, storage.measure, kind.missing, kind.not_applicable, digits, day)
+    return Notation(
+        name, storage.measure, kind.missing, kind.not_applicable, digits, day, storage.clock_zone
+    )
 
 
 class Numbers(Variable):
@@ -84,6 +87,11 @@ class Numbers(Variable):
         numbers = numbers[known]
         if len(numbers) == 0:
             raise InputError(f"Column {name!r} holds no {storage.measure}. Make it Categorical.")
+        if abs(largest := numbers[abs(numbers).argmax()]) > LARGEST:
+            raise InputError(
+                f"Column {name!r} holds {largest:g}, and the limit is {LARGEST:g}. Use a larger "
+                "unit, or declare that value as missing."
+            )
         if isinstance(kind, Count) and (wrong := (numbers < 0) | (numbers % 1 != 0)).any():
             raise InputError(
                 f"Column {name!r} is a Count, but holds {numbers[wrong][0]:g}. Make it Real, or "

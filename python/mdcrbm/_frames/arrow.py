@@ -3,11 +3,13 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from .._base.records import Key
 
 DAY = 86_400
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -100,14 +102,18 @@ def from_text(labels: Sequence[str], kind: pa.DataType) -> pa.Array:
 class Storage:
     """How a column's values were held, so that they come back the same way."""
 
-    arrow: str
-    zone: str | None = None
-    decimal: tuple[int, int] | None = None
-    clock: str | None = None  # the layout of clock times written as text or as HHMM
-    pandas: str | None = None
-    categories: list[str] | None = None
-    codes: str | None = None  # the integer type that indexes the categories
-    ordered: bool = False
+    arrow: Annotated[str, Key("arrow")]
+    zone: Annotated[str | None, Key("zone")] = None
+    decimal: Annotated[tuple[int, int] | None, Key("decimal")] = None
+    # The layout of clock times written as text or as HHMM.
+    clock: Annotated[str | None, Key("clock")] = None
+    pandas: Annotated[str | None, Key("pandas")] = None
+    categories: Annotated[list[str] | None, Key("categories")] = None
+    # The integer type that indexes the categories.
+    codes: Annotated[str | None, Key("codes")] = None
+    ordered: Annotated[bool, Key("ordered")] = False
+    # The zone on whose clock it is modelled, if that is not its own.
+    local: Annotated[str | None, Key("local")] = None
 
     @classmethod
     def of(cls, array: pa.Array, pandas: str | None = None) -> Self:
@@ -133,6 +139,10 @@ class Storage:
             return pa.decimal128(*self.decimal)
         kind = pa.type_for_alias(self.arrow)
         return kind if self.zone is None else pa.timestamp(kind.unit, self.zone)
+
+    @property
+    def clock_zone(self) -> str | None:
+        return self.local or self.zone
 
     def categorise(self, array: pa.Array) -> pa.Array:
         """Make values a categorical again, if they were one."""

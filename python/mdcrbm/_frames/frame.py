@@ -41,10 +41,10 @@ class Frame:
             )
         self.native = native
         self.kind = library.kind
-        self.names: list[str] = library.names(native)
+        self.names: list[str] = list(map(str, library.names(native)))
         self._positions = {name: i for i, name in enumerate(self.names)}
-        if min(len(self._positions), len(set(map(str, self.names)))) < len(self.names):
-            repeated = Counter(map(str, self.names)).most_common(1)[0][0]
+        if len(self._positions) < len(self.names):
+            repeated = Counter(self.names).most_common(1)[0][0]
             raise InputError(f"{role} has several columns named {repeated!r}. Rename them.")
         self.rows = len(native)
         self.untyped = untyped  # read from a text file, so that every column is text
@@ -77,7 +77,7 @@ class Frame:
         return Frame(frame, untyped=self.untyped, first=self.first)
 
     def to_arrow(self, names: Sequence[str]) -> pa.Table:
-        return pa.table([self.column(name) for name in names], names=list(map(str, names)))
+        return pa.table([self.column(name) for name in names], names=list(names))
 
     def column(self, name: str) -> pa.Array:
         array = LIBRARIES[self.kind].column(self.native, self._positions[name])

@@ -6,6 +6,7 @@ A query on one row is mostly these, so each takes its library's shortest way.
 import abc
 import functools
 import importlib
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,6 +20,8 @@ NativeFrame = Any
 Columns = Mapping[Any, tuple[pa.Array, Storage | None]]
 
 PANDAS_MASKED = ("Int", "UInt", "Float", "boolean")
+PANDAS_MIXED = ("mixed", "mixed-integer")
+PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?$"
 
 
 def is_instance(source: object, module: str, name: str) -> bool:
@@ -218,10 +221,13 @@ class Pandas(Library):
             self._array(*columns[name]) if name in columns else self._held(frame, i).copy()
             for i, name in enumerate(names)
         ]
+        for i in (positions[name] for name in columns if name in positions):
+            if arrays[i].dtype.kind == "O" and self._is_mixed(old := self._held(frame, i)):
+                arrays[i] = self._mixed_again(np.array(arrays[i], object), old)
         # Before pandas 3, the names could be changed through a view.
         header = frame.columns.view() if self._from_blocks else frame.columns.copy(deep=True)
         if len(names) > len(positions):
-            header = self._header(names, header.name)
+            header = self._header([*self.names(frame), *names[len(positions) :]], header.name)
         made = self._assemble(arrays, frame.index, header)
         if type(frame) is not type(made):  # such as a GeoDataFrame
             made = frame._constructor(made)
@@ -236,6 +242,18 @@ class Pandas(Library):
         if hasattr(frame, "_get_column_array"):
             return frame._get_column_array(position)
         return self._bare(frame.iloc[:, position])
+
+    def _is_mixed(self, values: Any) -> bool:
+        return values.dtype == object and self.module.api.types.infer_dtype(values) in PANDAS_MIXED
+
+    def _mixed_again(self, text: np.ndarray, old: np.ndarray) -> np.ndarray:
+        """Arrow holds 0, 1 and "3+" as text. Each becomes the object that it was, or a number."""
+        for row, cell in enumerate(text):
+            if cell == str(old[row]):
+                text[row] = old[row]
+            elif isinstance(cell, str) and re.match(PLAIN_NUMBER, cell):
+                text[row] = float(cell) if "." in cell else int(cell)
+        return text
 
     def _bare(self, series: Any) -> Any:
         is_wrapped = type(series.array) is self.module.arrays.NumpyExtensionArray

@@ -27,6 +27,7 @@ from .arrow import (
     measure_of,
     number_text,
 )
+from .timestamps import in_zone, read_times
 
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -41,6 +42,7 @@ class Notation:
     not_applicable: Sequence[str | float] = ()
     digits: bool = False  # whether 730 means 07:30
     day: float | None = None  # its length, in a column of numbers that also takes clock times
+    zone: str | None = None  # on whose clock instants are read; without one, each on its own
 
     def read(self, array: pa.Array) -> Floats:
         """NaN where a cell is empty or missing. A code for not applicable keeps its value."""
@@ -69,13 +71,15 @@ class Notation:
             raise InputError(
                 f"Column {self.name!r} must hold {self.measure}, not values of type {array.type}."
             )
+        if getattr(array.type, "tz", None):
+            array = read_times(array, self.zone).clock
         return self._finite(array)
 
     def _parse(self, text: pa.Array) -> Floats:
         text = number_text(text, self.missing)
         if self.measure == "dates":
             try:
-                return self._finite(text.cast(pa.timestamp("us")))
+                return self._finite(read_times(text, self.zone).clock)
             except pa.ArrowInvalid as error:
                 raise InputError(f"Column {self.name!r} must hold ISO dates: {error}") from None
         numbers = self._finite(_matching(text, NUMBER).cast(pa.float64()))
@@ -92,8 +96,13 @@ class Notation:
 
     def _finite(self, array: pa.Array) -> Floats:
         numbers = _as_floats(array)
-        if np.count_nonzero(np.isinf(numbers)):
-            raise InputError(f"Column {self.name!r} holds an infinite value. Make that cell empty.")
+        if np.count_nonzero(endless := np.isinf(numbers)):
+            if not _among(numbers[endless], self.missing).all():
+                raise InputError(
+                    f"Column {self.name!r} holds an infinite value. Make that cell empty, or "
+                    "declare it with missing=[inf]."
+                )
+            return np.where(endless, np.nan, numbers)
         return numbers
 
     def _from_digits(self, numbers: Floats) -> Floats:
@@ -110,7 +119,8 @@ class Notation:
 
 
 def _among(numbers: Floats, codes: Sequence[str | float]) -> np.ndarray:
-    return np.isin(numbers, [float(code) for code in codes if re.match(NUMBER, str(code))])
+    spelled = (code for code in codes if re.match(f"{NUMBER}|-?inf$", str(code)))
+    return np.isin(numbers, list(map(float, spelled)))
 
 
 def _matching(text: pa.Array, pattern: str) -> pa.Array:
@@ -123,8 +133,6 @@ def _as_floats(array: pa.Array) -> Floats:
         return array.to_numpy(zero_copy_only=False).astype(float, copy=False)
     if pa.types.is_date(kind):
         array = array.cast(pa.timestamp("s"))
-    elif pa.types.is_timestamp(kind) and kind.tz:
-        array = pc.local_timestamp(array)
     elif kind in (pa.float16(), pa.float32()) or pa.types.is_decimal(kind):
         array = array.cast(pa.string())  # so that 0.1 stays 0.1, and is not 0.10000000149
     if pa.types.is_temporal(kind):
@@ -149,6 +157,9 @@ def from_numbers(numbers: Floats, storage: Storage, codes: ArrayLike = ()) -> pa
         )
     if pa.types.is_date(kind):
         return pa.array(np.rint(numbers / DAY).astype(np.int32)).cast(pa.date32()).cast(kind)
+    if storage.clock_zone:
+        local = _from_seconds(numbers, pa.timestamp(kind.unit))
+        return in_zone(local, storage.clock_zone).cast(kind)
     if pa.types.is_temporal(kind):
         return _from_seconds(numbers, kind)
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
@@ -164,7 +175,4 @@ def _from_seconds(seconds: Floats, kind: pa.DataType) -> pa.Array:
     ticks = whole.astype(np.int64) * per_second + fraction.astype(np.int64)
     if pa.types.is_time(kind):
         ticks = (ticks % (DAY * per_second)).astype(f"int{kind.bit_width}")
-    if not (pa.types.is_timestamp(kind) and kind.tz):
-        return pa.array(ticks).cast(kind)
-    local = pa.array(ticks).cast(pa.timestamp(kind.unit))
-    return pc.assume_timezone(local, kind.tz, ambiguous="earliest", nonexistent="latest")
+    return pa.array(ticks).cast(kind)

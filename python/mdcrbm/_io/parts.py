@@ -131,7 +131,7 @@ class Source:
 
 
 def pandas_dtypes(frame: Any) -> dict[str, str]:
-    return {name: str(dtype) for name, dtype in frame.dtypes.items()}
+    return {str(name): str(dtype) for name, dtype in frame.dtypes.items()}
 
 
 def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
