@@ -1,7 +1,6 @@
 """Opens a model file of either kind."""
 
 from pathlib import Path
-from typing import Any
 
 from . import _core
 from ._base.errors import InputError
@@ -13,8 +12,13 @@ from ._model.stored import deserialise
 from ._rbm import RBM
 
 
-def load(path: FilePath, *, threads: int | None = None, device: str | None = None) -> Any:
-    """Read the file of an `RBM` or a `ChoiceModel`. This runs no code from the file."""
+def load(
+    path: FilePath, *, threads: int | None = None, device: str | None = None
+) -> RBM | ChoiceModel:
+    """Read the file of an `RBM` or a `ChoiceModel`. This runs no code from the file.
+
+    `threads` and `device` are as for `RBM`. A damaged or foreign file raises `ModelFileError`.
+    """
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
     model = deserialise(Path(path).read_bytes(), path)

@@ -24,12 +24,12 @@ from ._io.workers import Workers
 from ._io.writing import FilePath
 from ._model.fitted import Fitted
 from ._model.shell import Shell
+from ._queries.asking import Asking
 from ._queries.batched import BatchQueries
-from ._queries.drawing import MOST_DRAWS, Simulation, check_count, check_sample, expansion
+from ._queries.drawing import MOST_DRAWS, check_count, check_sample
 from ._queries.given import Unseen, is_lenient
 from ._queries.latent_units import LatentUnits
-from ._queries.likelihood import Scoring
-from ._queries.prediction import Prediction, quantile_levels
+from ._queries.prediction import quantile_levels
 from ._queries.sensitivity import sensitivity
 from ._totals.calibrate import calibrate
 from ._totals.targets import Targets
@@ -145,6 +145,7 @@ class RBM(Shell[Fitted]):
     def fit(
         self,
         trips: Table,
+        y: object = None,
         *,
         weight: str | None = None,
         group: str | None = None,
@@ -158,6 +159,7 @@ class RBM(Shell[Fitted]):
         Args:
             trips: A pandas, polars, Arrow or Dask frame, or the path of a file of any size. Cells
                 may be empty.
+            y: Only there for scikit-learn. What is to be predicted is a column of the table.
             weight: A column of survey weights.
             group: A column such as the household. Validation keeps each group whole, and a number
                 is kept exactly only if several groups report it.
@@ -167,6 +169,7 @@ class RBM(Shell[Fitted]):
                 stopped, the same call goes on from there and gives the same model.
             client: A Dask client, or the address of a scheduler, whose workers then do the work.
         """
+        self._check_y(trips, y)
         chosen = None if columns is None else names_of([*names_of(columns), *names_of(target)])
         preparation = Preparation(
             self._declared, chosen, weight, group, self.threads, self._settings, self.progress
@@ -241,7 +244,7 @@ class RBM(Shell[Fitted]):
             client: As for `fit`.
         """
         self._backend(remote=client is not None)
-        return BatchQueries(self._fitted, self._kind, self.threads, rows, client)
+        return BatchQueries(self._asking("error"), rows, client)
 
     def sample(
         self,
@@ -266,15 +269,14 @@ class RBM(Shell[Fitted]):
             unseen: "missing" treats a label that the model never saw as unknown, and so too a
                 derived value that contradicts its link.
         """
-        simulation = self._simulation(seed, unseen)
+        asking = self._asking(unseen, seed)
         check_sample(self._fitted, given, key, weight)
         if given is not None and not isinstance(given, Mapping):
             frame = self._frame(given)
             check_count(n, frame.rows)
-            return simulation.sample_by_row(frame, key).native
+            return asking.simulation.sample_by_row(frame, key).native
         rows = whole_number(n, "n", 0, MOST_ROWS)
-        columns = simulation.sample(rows, dict(given or {}))
-        return build(columns | expansion(self._fitted, weight, rows, rows), self._kind)
+        return asking.draw(dict(given or {}), weight, rows, range(rows))
 
     def impute(
         self,
@@ -296,7 +298,7 @@ class RBM(Shell[Fitted]):
             key, seed, unseen: As for `sample`.
             return_counts: Return a pair: the table, and the number of cells filled by column.
         """
-        filled, counts = self._simulation(seed, unseen).impute(
+        filled, counts = self._asking(unseen, seed).simulation.impute(
             self._frame(trips),
             None if columns is None else names_of(columns),
             whole_number(draws, "draws", 1, MOST_DRAWS),
@@ -318,15 +320,15 @@ class RBM(Shell[Fitted]):
         Each of `quantiles` adds a column such as `distance_q0.9` for every ordered target.
         """
         levels = quantile_levels(quantiles)
-        return self._prediction(unseen).predict(self._frame(trips), names_of(target), levels)
+        return self._asking(unseen).prediction.predict(self._frame(trips), names_of(target), levels)
 
     def predict_proba(self, trips: Table, target: str, *, unseen: Unseen = "error") -> NativeFrame:
         """The probability of each label of `target` given the row's other cells, a column each."""
-        return self._prediction(unseen).probabilities(self._frame(trips), target)
+        return self._asking(unseen).prediction.probabilities(self._frame(trips), target)
 
     def transform(self, trips: Table, *, unseen: Unseen = "error") -> NativeFrame:
         """The probability that each latent unit is on, as columns `h0`, `h1` and so on."""
-        return self._prediction(unseen).transform(self._frame(trips))
+        return self._asking(unseen).prediction.transform(self._frame(trips))
 
     def log_likelihood(
         self,
@@ -341,11 +343,29 @@ class RBM(Shell[Fitted]):
         By default it is exact where the latent states are few enough to enumerate, and otherwise
         estimated by annealed importance sampling. Unknown cells are summed out.
         """
-        return self._scoring(seed, unseen).log_likelihood(self._frame(trips), method)
+        return self._asking(unseen, seed).scoring.log_likelihood(self._frame(trips), method)
+
+    def score(self, trips: Table, y: object = None, *, weight: str | None = None) -> float:
+        """The mean pseudo-log-likelihood of the rows, by which to choose settings. Higher is better.
+
+        Labels that the model never saw count as unknown. Real-valued units have no such score, so
+        a model with any gives its mean log-likelihood.
+
+        Args:
+            trips: Rows that the model was not fitted on.
+            y: As for `fit`.
+            weight: By default the column that `fit` had, if it is there.
+        """
+        self._check_y(trips, y)
+        frame = self._frame(trips, weight)
+        weights = self._weights(frame, weight)
+        method = "auto" if any(each.column.units for each in self._fitted.free) else "pseudo"
+        scores = self._asking("missing").scoring.log_likelihood(frame, method)
+        return float(np.average(scores["log_likelihood"], weights=weights))
 
     def free_energy(self, trips: Table, *, unseen: Unseen = "error") -> NativeFrame:
         """Each row's free energy. Among rows with the same cells known, the highest are oddest."""
-        return self._scoring(0, unseen).free_energy(self._frame(trips))
+        return self._asking(unseen).scoring.free_energy(self._frame(trips))
 
     def evaluate(
         self,
@@ -405,17 +425,9 @@ class RBM(Shell[Fitted]):
             by_row: Give each row's difference, and no averages.
             unseen: As for `predict`.
         """
-        return sensitivity(
-            self,
-            trips,
-            target,
-            column,
-            change=change,
-            to=to,
-            weight=weight,
-            by_row=by_row,
-            unseen=unseen,
-        )
+        prediction, frame = self._asking(unseen).prediction, self._frame(trips, weight)
+        weights = None if by_row else self._weights(frame, weight)
+        return sensitivity(prediction, frame, target, column, change, to, weights)
 
     def calibrate(self, targets: Targets) -> Self:
         """A new model whose samples meet control totals, and keep the other associations.
@@ -483,14 +495,8 @@ class RBM(Shell[Fitted]):
         self._model = super()._fitted.on(self._backend())
         return self._model
 
-    def _simulation(self, seed: int | None, unseen: Unseen) -> Simulation:
-        return Simulation(self._fitted, seed_of(seed), is_lenient(unseen), self._threads())
-
-    def _prediction(self, unseen: Unseen) -> Prediction:
-        return Prediction(self._fitted, is_lenient(unseen), self._threads())
-
-    def _scoring(self, seed: int | None, unseen: Unseen) -> Scoring:
-        return Scoring(self._fitted, seed_of(seed), is_lenient(unseen), self._threads())
+    def _asking(self, unseen: Unseen, seed: int | None = 0) -> Asking:
+        return Asking(self._fitted, is_lenient(unseen), self.threads, seed_of(seed), self._kind)
 
     def _backend(self, *, remote: bool = False) -> _core.Backend:
         if remote and self.device == "cuda":

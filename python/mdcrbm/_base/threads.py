@@ -3,16 +3,14 @@
 import functools
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from .checks import whole_number
-from .devices import (
-    cpu_backend,
-)
+from .devices import cpu_backend
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,11 +59,19 @@ def serial_blas() -> AbstractContextManager[object]:
     return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
+def map_lazily(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    """The result for each item, in order. Arrow and the core release the GIL."""
+    if threads == 1:
+        yield from map(work, items)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(work, items)
+
+
 def map_columns(
     work: Callable[[Item], Result], items: Sequence[Item], rows: int, threads: int
 ) -> list[Result]:
-    """Apply `work` to each item, in threads if that pays. Arrow and the core release the GIL."""
-    if threads == 1 or rows < FEWEST_ROWS_FOR_THREADS:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    """`map_lazily`, with threads only for as many rows as pay for them."""
+    return list(map_lazily(work, items, threads if rows >= FEWEST_ROWS_FOR_THREADS else 1))

@@ -5,6 +5,8 @@ import sys
 
 from .._base.errors import InputError, require_columns
 from .._choice.model import ChoiceModel
+from .._frames.frame import Frame
+from .._io.opening import open_frame
 from .._io.reading import File
 from .._io.writing import names_folder, write_table
 from .._loading import load
@@ -30,7 +32,6 @@ def tell(message: str) -> None:
 
 def load_model(arguments: Arguments) -> RBM | ChoiceModel:
     model = load(arguments.model, threads=arguments.threads, device=arguments.device)
-    model._kind_override = "pyarrow"
     if isinstance(model, ChoiceModel):
         if getattr(arguments, "output", None) and names_folder(arguments.output):
             raise InputError(f"{arguments.model} is a choice model, which writes one file.")
@@ -58,7 +59,8 @@ def sample(arguments: Arguments) -> None:
             raise InputError(f"--given takes COLUMN=VALUE, once for each column, not {pair!r}.")
         condition[name] = value
     if isinstance(model := load_model(arguments), ChoiceModel):
-        chosen = model.sample(given=table_of(arguments), key=arguments.key, seed=arguments.seed)
+        frame = _in_arrow(model, arguments)
+        chosen = model.sample(given=frame, key=arguments.key, seed=arguments.seed)
         write_table(chosen, arguments.output)
         return
     trips = _batches(model, arguments).sample(
@@ -70,6 +72,12 @@ def sample(arguments: Arguments) -> None:
         unseen=arguments.unseen,
     )
     trips.save(arguments.output)
+
+
+def _in_arrow(model: ChoiceModel, arguments: Arguments) -> Frame:
+    """Then so is the answer, whatever kind of frame was fitted."""
+    used = model._declared.columns.__contains__
+    return open_frame(table_of(arguments), used=used).as_kind("pyarrow")
 
 
 def _batches(model: RBM, arguments: Arguments) -> BatchQueries:
@@ -100,7 +108,7 @@ def predict(arguments: Arguments) -> None:
         raise InputError("--proba takes one target, and no quantiles.")
     target = arguments.target[0] if arguments.proba else arguments.target
     if isinstance(model := load_model(arguments), ChoiceModel):
-        frame = model._frame(table_of(arguments))
+        frame = _in_arrow(model, arguments)
         require_columns(arguments.keep, frame.names, "keep")
         result = (model.predict_proba if arguments.proba else model.predict)(frame, target)
         write_table(beside_kept(result, frame, arguments.keep), arguments.output)

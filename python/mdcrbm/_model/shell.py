@@ -4,9 +4,11 @@ import pkgutil
 from collections.abc import Iterator
 from typing import Any, Generic, Self, TypeVar
 
+from .._base.arrays import Floats
 from .._base.errors import InputError, NotFittedError, nearest
 from .._base.threads import thread_count
 from .._frames.frame import Frame, installed_kind
+from .._frames.roles import query_weights
 from .._io.opening import Table, open_frame
 from .._io.reading import is_file
 from .._io.writing import FilePath, replacing
@@ -20,7 +22,6 @@ class Shell(Generic[State]):
     # A model's own __init__ starts with `super().__init__(locals())`, and then checks the rest.
 
     _state: type[State]
-    _kind_override: str | None = None
 
     def __init__(self, arguments: dict[str, Any]) -> None:
         self._arguments = {
@@ -107,13 +108,24 @@ class Shell(Generic[State]):
 
     @property
     def _kind(self) -> str:
-        return self._kind_override or installed_kind(self._fitted.notes.frame_kind)
+        return installed_kind(self._fitted.notes.frame_kind)
 
     def _frame(self, trips: Table, *also_used: str | None) -> Frame:
         """A file is answered in the kind of frame that the model was fitted on."""
         used = {*self._fitted.columns, self._fitted.notes.roles["weight"], *also_used}
         frame = open_frame(trips, used=used.__contains__)
         return frame.as_kind(self._kind) if is_file(trips) else frame
+
+    def _weights(self, frame: Frame, weight: str | None) -> Floats:
+        return query_weights(
+            frame, self._fitted.roles_in(frame.names, weight=weight)["weight"], None
+        )
+
+    @staticmethod
+    def _check_y(trips: Any, y: object) -> None:
+        """scikit-learn passes one. If it is a column of the table, it is learnt anyway."""
+        if y is not None and getattr(y, "name", None) not in getattr(trips, "columns", ()):
+            raise InputError("There is no separate y. Make it a column of the table.")
 
     def _threads(self) -> int:
         return thread_count(self.threads)

@@ -35,6 +35,11 @@ class Stored:
     def from_bytes(cls, content: bytes, source: object = "the model") -> Self:
         return cls.loaded(deserialise(content, source), source)
 
+    def roles_in(self, names: Collection[str], **given: str | None) -> dict[str, str | None]:
+        """The weight or group that was given, or else the fitted one if it is among `names`."""
+        usual = {role: name for role, name in self.notes.roles.items() if name in names}
+        return {role: usual.get(role) if name is None else name for role, name in given.items()}
+
     def to_bytes(self) -> bytes:
         return bytes(self.model.serialise())
 

@@ -1,7 +1,8 @@
-"""Each query as work on one batch, which can be sent to another process."""
+"""The settings of a query, and its work on one batch, which can be sent to another process."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +16,11 @@ from .._io.workers import Dealt
 from .._model.fitted import Fitted
 from .answers import Counts
 from .drawing import Simulation, expansion
+from .likelihood import Scoring
 from .prediction import Prediction
 
 Reply = tuple[NativeFrame, Counts]
+Predicting = Callable[[Prediction, Frame], NativeFrame]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,39 +34,54 @@ class Blank:
             yield arrow_frame(pa.table({"": pa.nulls(min(rows, self.size - start))}))
 
 
-@dataclasses.dataclass(frozen=True)
-class Asking:
+class Asking(NamedTuple):
     fitted: Fitted
     lenient: bool
-    threads: int | None
-    seed: int = 0
-    kind: str = "pyarrow"  # of the answers
-    forms: Mapping[str, Form] = dataclasses.field(default_factory=dict)
+    threads: int | None  # None is counted where the work is done
+    seed: int
+    kind: str  # of the answers
+    forms: Mapping[str, Form] = {}
+
+    @property
+    def simulation(self) -> Simulation:
+        threads = thread_count(self.threads)
+        return Simulation(self.fitted, self.seed, self.lenient, threads, self.forms)
+
+    @property
+    def prediction(self) -> Prediction:
+        return Prediction(self.fitted, self.lenient, thread_count(self.threads))
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(self.fitted, self.seed, self.lenient, thread_count(self.threads))
+
+    def draw(
+        self, condition: dict[str, object], weight: str | None, all_rows: int, rows: range
+    ) -> NativeFrame:
+        columns = self.simulation.sample(len(rows), condition, rows.start)
+        trips = build(columns | expansion(self.fitted, weight, len(rows), all_rows), self.kind)
+        if rows.start and self.kind == "pandas":
+            trips.index += rows.start
+        return trips
 
     def sample(
         self, condition: dict[str, object], weight: str | None, all_rows: int, frame: Frame
     ) -> Reply:
-        columns = self._simulation.sample(frame.rows, condition, frame.first)
-        trips = build(columns | expansion(self.fitted, weight, frame.rows, all_rows), self.kind)
-        if self.kind == "pandas":
-            trips.index += frame.first
-        return trips, {}
+        rows = range(frame.first, frame.first + frame.rows)
+        return self.draw(condition, weight, all_rows, rows), {}
 
     def complete(self, key: str | None, frame: Frame) -> Reply:
-        return self._simulation.sample_by_row(self._converted(frame), key).native, {}
+        return self.simulation.sample_by_row(self._converted(frame), key).native, {}
 
     def impute(
         self, columns: list[str], copies: int, key: str | None, draw: int, frame: Frame
     ) -> Reply:
-        filled, counts = self._simulation.impute(self._converted(frame), columns, copies, key, draw)
+        filled, counts = self.simulation.impute(self._converted(frame), columns, copies, key, draw)
         return filled.native, counts if draw == 0 else {}
 
-    def predict(
-        self, method: str, arguments: Sequence[object], keep: list[str], frame: Frame
-    ) -> Reply:
+    def predict(self, query: Predicting, keep: list[str], frame: Frame) -> Reply:
         frame = self._converted(frame)
-        prediction = Prediction(self.fitted, self.lenient, thread_count(self.threads))
-        return beside_kept(getattr(prediction, method)(frame, *arguments), frame, keep), {}
+        return beside_kept(query(self.prediction, frame), frame, keep), {}
 
     def survey(
         self, filled: list[str], key: str | None, buckets: int, frame: Frame
@@ -71,15 +89,10 @@ class Asking:
         """The forms that this batch needs, and its keys."""
         frame = self._converted(frame)
         with collecting():  # the query itself will warn
-            forms = self._simulation.forms_of(frame, filled)
+            forms = self.simulation.forms_of(frame, filled)
         keys = read_keys(frame, key)
         keys = np.zeros(0, np.uint64) if keys is None else keys
         return forms, Dealt.of(keys, (keys % np.uint64(buckets or 1)).astype(np.int64), buckets)
-
-    @property
-    def _simulation(self) -> Simulation:
-        threads = thread_count(self.threads)
-        return Simulation(self.fitted, self.seed, self.lenient, threads, self.forms)
 
     def _converted(self, frame: Frame) -> Frame:
         if frame.kind == "pyarrow":

@@ -1,10 +1,9 @@
 """The queries of `RBM`, for tables that need not fit in memory."""
 
-import dataclasses
-import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from .._base.checks import Names, names_of, seed_of, whole_number
@@ -15,12 +14,11 @@ from .._io import parts
 from .._io.opening import open_table
 from .._io.parts import Job, Part, Source
 from .._io.workers import Workers
-from .._model.fitted import Fitted
 from .answers import Batches
-from .asking import Asking, Blank, values_with_key
-from .drawing import MOST_DRAWS, Simulation, check_count, check_sample
+from .asking import Asking, Blank, Predicting, values_with_key
+from .drawing import MOST_DRAWS, check_count, check_sample
 from .given import Unseen, is_lenient
-from .prediction import quantile_levels
+from .prediction import Prediction, quantile_levels
 
 MOST_ROWS = 2**40 - 1  # further draws take the keys above
 KEYS_IN_BUCKET = 2**22
@@ -29,10 +27,8 @@ KEYS_IN_BUCKET = 2**22
 class BatchQueries:
     """Each method takes what that of `RBM` does, or a Dask frame, and gives the same rows."""
 
-    def __init__(
-        self, fitted: Fitted, kind: str, threads: int | None, rows: int | None, client: Any
-    ) -> None:
-        self._fitted, self._kind, self._threads, self._client = fitted, kind, threads, client
+    def __init__(self, asking: Asking, rows: int | None, client: Any) -> None:
+        self._usual, self._fitted, self._client = asking, asking.fitted, client
         self._rows = None if rows is None else whole_number(rows, "rows", 1)
 
     def sample(
@@ -45,6 +41,7 @@ class BatchQueries:
         seed: int | None = None,
         unseen: Unseen = "error",
     ) -> Batches:
+        """Draw `n` synthetic trips, or complete each row of the table `given`."""
         asking = self._asking(unseen, seed)
         check_sample(self._fitted, given, key, weight)
 
@@ -52,7 +49,7 @@ class BatchQueries:
             source, ready = self._open(given, asking, workers, for_file)
             check_count(n, source.rows)
             ready = self._agreed(source, ready, list(self._fitted.index), key, workers)
-            return source.jobs(functools.partial(ready.complete, key), *self._whole(source))
+            return source.jobs(partial(ready.complete, key), *self._whole(source))
 
         if given is not None and not isinstance(given, Mapping):
             return Batches(by_row, given, self._client)
@@ -66,8 +63,8 @@ class BatchQueries:
                 batch = math.ceil(rows / count) or 1
             sizes = [min(batch, rows - start) for start in range(0, rows or 1, batch)]
             blanks: list[tuple[Part, int]] = [(Blank(size), size) for size in sizes]
-            ready = dataclasses.replace(asking, kind="pyarrow" if for_file else self._kind)
-            work = functools.partial(ready.sample, condition, weight, rows)
+            ready = asking._replace(kind="pyarrow") if for_file else asking
+            work = partial(ready.sample, condition, weight, rows)
             return Source([], blanks).jobs(work, [], batch)
 
         return Batches(free, None, self._client)
@@ -82,16 +79,15 @@ class BatchQueries:
         seed: int | None = None,
         unseen: Unseen = "error",
     ) -> Batches:
+        """Fill the empty cells with draws. Once that has run, the answer has `counts`."""
         asking, copies = self._asking(unseen, seed), whole_number(draws, "draws", 1, MOST_DRAWS)
         chosen = None if columns is None else names_of(columns)
 
         def plan(workers: Workers, for_file: bool) -> list[Job]:
             source, ready = self._open(trips, asking, workers, for_file)
-            names = Simulation(self._fitted, 0, False, 1).columns_to_fill(
-                source.names, chosen, copies
-            )
+            names = ready.simulation.columns_to_fill(source.names, chosen, copies)
             ready = self._agreed(source, ready, names, key, workers)
-            works = [functools.partial(ready.impute, names, copies, key, d) for d in range(copies)]
+            works = [partial(ready.impute, names, copies, key, d) for d in range(copies)]
             return [job for work in works for job in source.jobs(work, *self._whole(source))]
 
         return Batches(plan, trips, self._client)
@@ -105,44 +101,44 @@ class BatchQueries:
         keep: Names | None = None,
         unseen: Unseen = "error",
     ) -> Batches:
-        """`keep` copies columns of the table, such as an id, in front of the answer."""
-        arguments = names_of(target), quantile_levels(quantiles)
-        return self._predict(trips, "predict", arguments, 0, keep, unseen)
+        """Predict each target. `keep` copies columns, such as an id, in front of the answer."""
+        query = partial(
+            Prediction.predict, targets=names_of(target), levels=quantile_levels(quantiles)
+        )
+        return self._predict(trips, query, 0, keep, unseen)
 
     def predict_proba(
         self, trips: object, target: str, *, keep: Names | None = None, unseen: Unseen = "error"
     ) -> Batches:
+        """The probability of each label of `target`. `keep` is as for `predict`."""
         known = isinstance(target, str) and target in self._fitted.index
-        width = self._fitted[target].states if known else 0
-        return self._predict(trips, "probabilities", (target,), width, keep, unseen)
+        query = partial(Prediction.probabilities, target=target)
+        return self._predict(
+            trips, query, self._fitted[target].states if known else 0, keep, unseen
+        )
 
     def transform(
         self, trips: object, *, keep: Names | None = None, unseen: Unseen = "error"
     ) -> Batches:
+        """The probability that each latent unit is on. `keep` is as for `predict`."""
         width = self._fitted.notes.recipe["hidden"]
-        return self._predict(trips, "transform", (), width, keep, unseen)
+        return self._predict(trips, Prediction.transform, width, keep, unseen)
 
     def _predict(
-        self,
-        trips: object,
-        method: str,
-        arguments: tuple[object, ...],
-        width: int,
-        keep: Names | None,
-        unseen: Unseen,
+        self, trips: object, query: Predicting, width: int, keep: Names | None, unseen: Unseen
     ) -> Batches:
         asking, kept = self._asking(unseen, 0), names_of(keep)
 
         def plan(workers: Workers, for_file: bool) -> list[Job]:
             source, ready = self._open(trips, asking, workers, for_file)
             require_columns(kept, source.names, "keep")
-            work = functools.partial(ready.predict, method, arguments, kept)
+            work = partial(ready.predict, query, kept)
             return source.jobs(work, source.names, self._batch(len(source.names) + width))
 
         return Batches(plan, trips, self._client)
 
     def _asking(self, unseen: Unseen, seed: int | None) -> Asking:
-        return Asking(self._fitted, is_lenient(unseen), self._threads, seed_of(seed))
+        return self._usual._replace(lenient=is_lenient(unseen), seed=seed_of(seed))
 
     def _batch(self, columns: int) -> int:
         return self._rows or parts.batch_rows(columns)
@@ -156,8 +152,8 @@ class BatchQueries:
     ) -> tuple[Source, Asking]:
         source = open_table(table, self._fitted.index.__contains__, workers)
         if for_file:
-            return source.in_arrow(source.names), asking
-        return source, dataclasses.replace(asking, kind=source.kind or self._kind)
+            return source.in_arrow(source.names), asking._replace(kind="pyarrow")
+        return source, asking._replace(kind=source.kind or asking.kind)
 
     def _agreed(
         self,
@@ -179,10 +175,10 @@ class BatchQueries:
             for name, form in needed.items():
                 forms[name] = forms.get(name, form).join(form, self._fitted[name])
 
-        jobs = source.jobs(functools.partial(asking.survey, filled, key, buckets), names, batch)
+        jobs = source.jobs(partial(asking.survey, filled, key, buckets), names, batch)
         keys = workers.deal(jobs, join, buckets)
         for repeat in keys.visit((bucket, find_repeat) for bucket in range(buckets)):
             if repeat is not None and key is not None:
-                search = source.jobs(functools.partial(values_with_key, key, repeat), [key])
+                search = source.jobs(partial(values_with_key, key, repeat), [key])
                 raise repeated_key(key, next(itertools.chain.from_iterable(workers.run(search))))
-        return dataclasses.replace(asking, forms=forms)
+        return asking._replace(forms=forms)

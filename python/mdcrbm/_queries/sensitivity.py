@@ -1,47 +1,36 @@
-"""Changes one input, and measures how a prediction responds. Both kinds of model use this."""
+"""Changes one input, and measures how a prediction responds."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._base.errors import InputError, require_columns
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.types import Cyclic
 from .._columns.variable import Variable
 from .._frames.changes import DEFAULT_CHANGE, arc, factor_of, scaled, set_to
-from .._frames.frame import NativeFrame, table_of
-from .._frames.roles import query_weights
-from .._io.opening import open_frame
-from .._io.reading import is_file
-
-if TYPE_CHECKING:
-    from .._io.opening import Table
-    from .._rbm import RBM
-    from .given import Unseen
+from .._frames.frame import Frame, NativeFrame, table_of
+from .prediction import Prediction
 
 
 def sensitivity(
-    model: "RBM",
-    trips: "Table",
+    prediction: Prediction,
+    frame: Frame,
     target: str,
     column: str,
-    *,
     change: float | None,
     to: object,
-    weight: str | None,
-    by_row: bool,
-    unseen: "Unseen",
+    weights: Floats | None,
 ) -> NativeFrame:
-    fitted = model._fitted
+    """Without weights, each row's own difference."""
+    fitted = prediction.fitted
     require_columns([target], fitted.index, "target")
     require_columns([column], fitted.index, "column")
     if target == column:
         raise InputError(f"column and target are both {target!r}. Vary another column.")
-    used = {*fitted.index, weight or fitted.notes.roles["weight"]}
-    frame = open_frame(trips, used=used.__contains__)
-    frame = frame.as_kind(model._kind) if is_file(trips) else frame
     require_columns([column], frame.names, "column")
     if to is not None and change is not None:
         raise InputError("Give either change or to.")
@@ -54,19 +43,18 @@ def sensitivity(
     else:
         changed = frame.with_columns({column: set_to(to, frame.rows)})
 
-    outcome = fitted[target]
+    outcome, sides = fitted[target], (frame, changed)
     if isinstance(outcome, Labels):
-        names, predict = outcome.values.to_pylist(), model.predict_proba
+        names = outcome.values.to_pylist()
         labels: Any = outcome.decode(np.arange(outcome.states, dtype=np.uint16))
+        answers = [prediction.probabilities(side, target) for side in sides]
     else:
         _magnitude(outcome, "so its predictions have no plain mean. Compare two calls of predict")
-        names, predict, labels = [target], model.predict, ["mean"]
-    before, after = (
-        np.array(predict(side, target, unseen=unseen), float) for side in (frame, changed)
-    )
-    if by_row:
+        names, labels = [target], ["mean"]
+        answers = [prediction.predict(side, names, []) for side in sides]
+    before, after = (np.array(answer, float) for answer in answers)
+    if weights is None:
         return frame.beside_matrix(after - before, names)
-    weights = query_weights(frame, weight, fitted.notes.roles["weight"])
     before, after = (np.average(side, axis=0, weights=weights) for side in (before, after))
     columns = {target: labels, "base": before, "changed": after, "difference": after - before}
     if to is None:
