@@ -11,6 +11,7 @@ from ._base import devices
 from ._base.checks import Names, names_of, number_between, seed_of, whole_number
 from ._base.devices import Compute
 from ._base.errors import InputError
+from ._base.records import from_stored
 from ._columns.rules import Rule
 from ._columns.schema import Schema, SchemaSource, read_declarations
 from ._fit import stages, waves
@@ -139,7 +140,7 @@ class RBM(Shell[Fitted]):
 
     @classmethod
     def _of(cls, fitted: Fitted, threads: int | None, device: str | None) -> Self:
-        arguments = fitted.notes.settings | fitted.notes.declared
+        arguments = vars(from_stored(Settings, fitted.notes.settings)) | fitted.notes.declared
         return cls(schema=fitted.schema, threads=threads, device=device, **arguments)._with(fitted)
 
     def fit(
@@ -346,7 +347,7 @@ class RBM(Shell[Fitted]):
         return self._asking(unseen, seed).scoring.log_likelihood(self._frame(trips), method)
 
     def score(self, trips: Table, y: object = None, *, weight: str | None = None) -> float:
-        """The mean pseudo-log-likelihood of the rows, by which to choose settings. Higher is better.
+        """The mean pseudo-log-likelihood of the rows, to choose settings by. Higher is better.
 
         Labels that the model never saw count as unknown. Real-valued units have no such score, so
         a model with any gives its mean log-likelihood.

@@ -57,6 +57,7 @@ def test_threadpoolctl_limits_the_default():
         assert threads.thread_count(3) == (3 if devices.cpu_backend.has_openmp else 1)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 def test_a_forked_pool_finishes():
     code = (
         "import multiprocessing\n"
@@ -83,8 +84,8 @@ def test_ctrl_c_ends_a_long_call_in_the_core(call):
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "model = mdcrbm.RBM(1024, epochs=1, learning_rate=0.001).fit(trips[:200])\n"
         "many = mdcrbm.datasets.simulated_city(500_000)\n"
-        "threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()\n"
+        "threading.Timer(2, signal.raise_signal, [signal.SIGINT]).start()\n"
     )
     ended = run(code + call)
-    assert ended.returncode == -signal.SIGINT
+    assert ended.returncode in (-signal.SIGINT, 0xC000013A)  # the second on Windows
     assert "KeyboardInterrupt" in ended.stderr

@@ -2,10 +2,12 @@
 
 import dataclasses
 import math
+from typing import Annotated
 
 from .. import _core
 from .._base.checks import number_between, whole_number
 from .._base.errors import InputError, listing
+from .._base.records import Key
 
 METHODS = ("pseudo", "cd", "pcd")
 CLASSIC_POOL = 8192
@@ -20,16 +22,16 @@ MOST_VALIDATION_ROWS = 10_000
 class Settings:
     """What the user chose. None leaves the choice to `plan`."""
 
-    hidden: int | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    penalty: float | None = None
-    validation: float = 0.1
-    seed: int = 0
-    method: str = "pseudo"
-    gibbs_steps: int = 1
-    momentum: float | None = None  # makes it the published recipe
+    hidden: Annotated[int | None, Key("hidden")] = None
+    epochs: Annotated[int | None, Key("epochs")] = None
+    batch_size: Annotated[int | None, Key("batch_size")] = None
+    learning_rate: Annotated[float | None, Key("learning_rate")] = None
+    penalty: Annotated[float | None, Key("penalty")] = None
+    validation: Annotated[float, Key("validation")] = 0.1
+    seed: Annotated[int, Key("seed")] = 0
+    method: Annotated[str, Key("method")] = "pseudo"
+    gibbs_steps: Annotated[int, Key("gibbs_steps")] = 1
+    momentum: Annotated[float | None, Key("momentum")] = None  # makes it the published recipe
 
     @property
     def classic(self) -> bool:
@@ -67,15 +69,15 @@ class Settings:
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    hidden: int
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    penalty: float
-    method: str
-    gibbs_steps: int
-    momentum: float | None
-    pool_size: int
+    hidden: Annotated[int, Key("hidden")]
+    epochs: Annotated[int, Key("epochs")]
+    batch_size: Annotated[int, Key("batch_size")]
+    learning_rate: Annotated[float, Key("learning_rate")]
+    penalty: Annotated[float, Key("penalty")]
+    method: Annotated[str, Key("method")]
+    gibbs_steps: Annotated[int, Key("gibbs_steps")]
+    momentum: Annotated[float | None, Key("momentum")]
+    pool_size: Annotated[int, Key("pool_size")]
 
     @property
     def classic(self) -> bool:

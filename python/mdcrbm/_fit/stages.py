@@ -11,6 +11,7 @@ from .._base.arrays import Floats
 from .._base.devices import Compute
 from .._base.errors import InputError, require_columns, warn
 from .._base.progress import progress_bar
+from .._base.records import to_stored
 from .._columns.labels import Labels
 from .._columns.rules import describe
 from .._columns.variable import CODEC_FIELDS, require_finite
@@ -94,14 +95,14 @@ def fit(
     variables = [*data.variables, *data.derived]
     notes = Notes(
         schema=[(name, kind.to_dict()) for name, kind in data.schema.items()],
-        storage=[dataclasses.asdict(variable.storage) for variable in variables],
+        storage=[to_stored(variable.storage) for variable in variables],
         support=[
             np.ceil(reached * n).clip(max=ENOUGH_SUPPORT).astype(int).tolist() for n in counts
         ],
         frame_kind=source.kind or "pandas",
-        settings=dataclasses.asdict(settings),
+        settings=to_stored(settings),
         declared=declared.arguments(),
-        recipe=dataclasses.asdict(recipe),
+        recipe=to_stored(recipe),
         history=list(trained.history.items()),
         roles=data.roles,
         rows=data.census.rows,

@@ -30,7 +30,7 @@ class Fitted(Stored):
         # A duration that was made from a start and an end is in the model, but not in the schema.
         self.variables: list[Variable] = [
             (Labels if column.numbers is None else Numbers)(
-                column, self.schema.get(column.name, Real()), Storage(**storage)
+                column, self.schema.get(column.name, Real()), from_stored(Storage, storage)
             )
             for column, storage in zip(model.columns, self.notes.storage, strict=True)
         ]
