@@ -4,7 +4,7 @@ Nothing here is survey data. The columns have the shape of Montreal's MTL Trajet
 trip is drawn from the rules in this file.
 """
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,9 @@ from ._base.checks import seed_of, whole_number
 from ._base.errors import InputError
 from ._frames.frame import NativeFrame, Values, build
 
-__all__ = ["DISTRICTS", "MODES", "PURPOSES", "simulated_city"]
+__all__ = ["DISTRICTS", "MODES", "PURPOSES", "simulated_city", "simulated_zones"]
+
+Kind = Literal["pandas", "polars", "pyarrow"]
 
 
 class Mode(NamedTuple):
@@ -58,6 +60,7 @@ PURPOSES = {
 # A grid of 7 by 5 districts, with downtown in the middle.
 DISTRICTS = [f"{row}{column}" for row in "ABCDE" for column in range(1, 8)]
 DISTRICT_KM = 2.5
+JOBS_PER_SIZE = 40_000
 WEEKDAY_SHARE = 0.77
 DETOUR = 1.25
 
@@ -66,7 +69,7 @@ def simulated_city(
     n: int = 60_000,
     *,
     seed: int | None = 0,
-    kind: Literal["pandas", "polars", "pyarrow"] = "pandas",
+    kind: Kind = "pandas",
 ) -> NativeFrame:
     """Draw `n` simulated trips.
 
@@ -75,8 +78,6 @@ def simulated_city(
     km/h, and `departure` and `arrival` in decimal hours.
     """
     n = whole_number(n, "n", 0)
-    if kind not in ("pandas", "polars", "pyarrow"):
-        raise InputError(f"kind must be 'pandas', 'polars' or 'pyarrow', not {kind!r}.")
     rng = np.random.default_rng(seed_of(seed))
     modes = Mode(*np.array(list(MODES.values())).T)
     purposes = Purpose(*np.array(list(PURPOSES.values())).T)
@@ -88,10 +89,8 @@ def simulated_city(
     age = np.rint(16 + rng.gamma(5, (trip.age - 16) / 5)).clip(max=95)
     departure = np.round(rng.normal(trip.peak + 0.8 * ~weekday, trip.spread), 2) % 24
 
-    centres = np.array(np.divmod(np.arange(len(DISTRICTS)), 7)).T * DISTRICT_KM
+    centres, downtown, size = _districts()
     between = np.linalg.norm(centres[:, None] - centres, axis=2)
-    downtown = np.exp(-between[len(DISTRICTS) // 2] / 3)
-    size = 0.15 + downtown
     origin = _choose(rng, size[None], np.zeros(n, np.int64))
     pull = size * np.exp(-np.reshape(purposes.decay, (-1, 1, 1)) * between)
     destination = _choose(rng, pull.reshape(-1, len(DISTRICTS)), purpose * len(DISTRICTS) + origin)
@@ -119,6 +118,27 @@ def simulated_city(
         "departure": np.round(departure, 2),
         "arrival": np.round(np.round(departure + duration / 60, 2) % 24, 2),
     }
+    return _frame(columns, kind)
+
+
+def simulated_zones(*, kind: Kind = "pandas") -> NativeFrame:
+    """The districts of `simulated_city`, for `Zones`: centroids in metres, and jobs."""
+    centres, _, size = _districts()
+    south, east = 1000 * centres.T
+    columns = {"zone": DISTRICTS, "x": east, "y": south.max() - south}
+    return _frame(columns | {"jobs": np.rint(JOBS_PER_SIZE * size).astype(np.int64)}, kind)
+
+
+def _districts() -> tuple[Floats, Floats, Floats]:
+    """Their centres in km, how near each is to downtown, and its pull."""
+    centres = np.array(np.divmod(np.arange(len(DISTRICTS)), 7)).T * DISTRICT_KM
+    downtown = np.exp(-np.linalg.norm(centres - centres[len(DISTRICTS) // 2], axis=1) / 3)
+    return centres, downtown, 0.15 + downtown
+
+
+def _frame(columns: dict[str, Any], kind: Kind) -> NativeFrame:
+    if kind not in get_args(Kind):
+        raise InputError(f"kind must be 'pandas', 'polars' or 'pyarrow', not {kind!r}.")
     return build({name: Values(pa.array(column)) for name, column in columns.items()}, kind)
 
 
