@@ -1,7 +1,5 @@
 """Fit surveys as they come, and compare samples with what modellers check first."""
 
-import argparse
-import runpy
 import tempfile
 import warnings
 from pathlib import Path
@@ -10,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import mdcrbm
+import scoring
 import tables
 
 
@@ -30,8 +29,7 @@ def sao_paulo() -> None:
     print(pd.DataFrame(errors).sort_values("rows").round(2).to_string())
 
 
-def nhts(scorecard_path: str) -> None:
-    scorecard = runpy.run_path(scorecard_path)
+def nhts() -> None:
     real = pd.read_csv(tables.folder() / "surveys" / "nhts_2022.csv.gz", dtype=str)
     seen = pd.factorize(real["houseid"])[0] % 2 == 0
     with tempfile.TemporaryDirectory() as folder:
@@ -41,23 +39,16 @@ def nhts(scorecard_path: str) -> None:
     real = real[drawn.columns].astype(drawn.dtypes.replace({np.dtype(int): float}))
     real, drawn = (table.astype(dict.fromkeys(times, "int64")) for table in (real, drawn))
     train, test = real[seen], real[~seen]
-    closer = scorecard["closer_to_train"](
-        *(scorecard["bin_codes"](train, table, 100) for table in (train, test, drawn))
-    )
     print(
-        f"NHTS, {drawn.shape[1]} columns: closer {closer:.3f}, copies "
-        f"{scorecard['copies'](train, drawn):.4f}, detection "
-        f"{scorecard['detection'](test, drawn, list(drawn)):.2f}"
+        f"NHTS, {drawn.shape[1]} columns: closer {scoring.closer(train, test, drawn):.3f}, copies "
+        f"{scoring.copies(train, drawn):.4f}, detection {scoring.detection(test, drawn):.2f}"
     )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scorecard", help="as for fidelity.py")
-    arguments = parser.parse_args()
     warnings.simplefilter("ignore", mdcrbm.DataWarning)
     sao_paulo()
-    nhts(arguments.scorecard)
+    nhts()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-NAMES = ["london", "montreal", "taxi", "saopaulo"]
+NAMES = ["london", "montreal", "taxi", "saopaulo", "nhts", "lpmc"]
 
 
 def folder() -> Path:

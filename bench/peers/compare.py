@@ -17,35 +17,15 @@ os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 sys.path.append(str(Path(__file__).parent.parent))
 
-import lightgbm
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
+import scoring
 import tables
-from mdcrbm import _report
 from programs import LEVELS, PROGRAMS
 from tasks import Results, perform
 
 PREDICTED_ROWS = 20_000
-
-
-def detection(real: pd.DataFrame, made: pd.DataFrame, group: str | None) -> float:
-    """The two-fold AUC of boosted trees that tell the tables apart. A group stays in one fold."""
-    made = made.sample(min(len(real), len(made)), random_state=0)
-    folds = [pd.factorize(t[group])[0] if group in t else np.arange(len(t)) for t in (real, made)]
-    both = pd.concat([real, made])[real.columns.drop(group or [])]
-    numeric = real.select_dtypes("number")
-    both = both.apply(
-        lambda c: c.astype(float) if c.name in numeric else c.astype(str).astype("category")
-    )
-    is_real, first = np.arange(len(both)) < len(real), np.concatenate(folds) % 2 == 0
-    settings = {"objective": "binary", "min_data_in_leaf": 50, "num_threads": 1, "verbose": -1}
-    scores = []
-    for held in (first, ~first):
-        trees = lightgbm.train(settings, lightgbm.Dataset(both[~held], is_real[~held]), 150)
-        scores.append(roc_auc_score(is_real[held], trees.predict(both[held])))
-    return float(np.mean(scores))
 
 
 def score(
@@ -53,20 +33,20 @@ def score(
 ) -> dict[str, float]:
     answers, scores = results.answers, {}
     if "sample" in answers:
-        found = _report.score(train, test, answers["sample"], group=group)
-        scores["detection"] = detection(test, answers["sample"], group)
-        scores |= {name: found[name] for name in ("tv2", "closer", "copies", "tails")}
+        found = scoring.score(train, test, answers["sample"], group=group)
+        scores["detection"] = scoring.detection(test, answers["sample"], group)
+        scores |= {name: found[name] for name in ("tv2", "closer", "copies", "tails", "impossible")}
     if "predict_proba" in answers:
-        scores["log-loss"] = _report.log_loss(test, test.columns[0], answers["predict_proba"])
+        scores["log-loss"] = scoring.log_loss(test, test.columns[0], answers["predict_proba"])
     # Rows are completed from one half of the test groups, and compared with the other half.
-    half = (pd.factorize(test[group])[0] if group else np.arange(len(test))) % 2 == 0
+    half = scoring.group_numbers(test, group) % 2 == 0
     for task in ("sample_given", "impute"):
         if task in answers:
             made = answers[task].assign(
                 **({group: test[group].to_numpy()[: len(answers[task])]} if group else {})
             )
             real = test[: len(made)][~half[: len(made)]]
-            scores[f"detection, {task}"] = detection(real, made[half[: len(made)]], group)
+            scores[f"detection, {task}"] = scoring.detection(real, made[half[: len(made)]], group)
     return scores | {f"speed, {task}": speed for task, speed in results.speeds.items()}
 
 
@@ -79,7 +59,7 @@ def column_losses(program: Any, test: pd.DataFrame) -> dict[str, float]:
             errors = column.to_numpy()[:, None] - np.sort(answer.to_numpy(float))
             losses[f"CRPS, {name}"] = 2 * (errors * (np.array(LEVELS) - (errors < 0))).mean()
         else:
-            losses[f"log-loss, {name}"] = _report.log_loss(test, name, answer)
+            losses[f"log-loss, {name}"] = scoring.log_loss(test, name, answer)
     return losses
 
 
@@ -115,8 +95,8 @@ def compare(
         columns["TabularARGN"] = score(
             run_tabular_argn(arguments.argn, train, test, group), train, test, group
         )
-    columns["floor"] = _report.floors(train, test, group=group) | {
-        "detection": detection(test, train, group)
+    columns["floor"] = scoring.floors(train, test, group=group) | {
+        "detection": scoring.detection(test, train, group)
     }
     return pd.DataFrame(columns).loc[columns["mdcrbm"].index]
 

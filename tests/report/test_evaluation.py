@@ -12,10 +12,10 @@ import pyarrow as pa
 import pytest
 
 import mdcrbm
-from mdcrbm._report import floors
 from mdcrbm._report.asking import Model
 from mdcrbm._report.sampling_error import MARGIN, Design
 from mdcrbm.datasets import simulated_city
+from scoring import floors
 
 COLUMNS = ["mode", "purpose", "day", "length", "departure"]
 
