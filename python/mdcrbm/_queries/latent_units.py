@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._base.arrays import Floats
+from .._columns.bands import bands_of
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.variable import Encoded, Variable
@@ -141,13 +142,12 @@ def _groups(variable: Variable, drawn: Encoded) -> tuple[list[str], np.ndarray]:
         return variable.labels, drawn.states
     assert isinstance(variable, Numbers)
     assert drawn.numbers is not None
-    values, position, counts = np.unique(drawn.numbers, return_inverse=True, return_counts=True)
-    alone = np.isin(values, variable.codec.codes) | (len(values) <= FEW_VALUES)
-    bands = (BANDS * (np.cumsum(counts) - counts / 2) / ROWS).astype(int)
-    starts = np.r_[True, alone[1:] | alone[:-1] | (np.diff(bands) > 0)]
-    ends = np.c_[values[starts], values[np.roll(starts, -1)]]
-    texts = [" to ".join(dict.fromkeys(variable.spell(pair))) for pair in ends]
-    return texts, (np.cumsum(starts) - 1)[position]
+    values = np.unique(drawn.numbers)
+    alone = values if len(values) <= FEW_VALUES else variable.codec.codes
+    bands = bands_of(drawn.numbers, BANDS, alone)
+    members = (drawn.numbers[bands == band] for band in range(bands.max() + 1))
+    ends = (variable.spell(np.array([each.min(), each.max()])) for each in members)
+    return [" to ".join(dict.fromkeys(pair)) for pair in ends], bands
 
 
 def _matches(ours: Floats, theirs: Floats) -> Floats:

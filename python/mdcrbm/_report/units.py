@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from .._base.arrays import Floats, Indices
+from .._columns.bands import band_edges
 from .._columns.labels import Labels
 from .._columns.numbers import FEW_STATES, FIRST_MONDAY, SECONDS_IN_PERIOD, WEEK, Numbers
 from .._columns.types import Cyclic
 from .._columns.variable import Variable
 from .._frames.arrow import DAY
-from .metrics import quantile_edges
 
 # The n-th code for "not applicable" is held as n times this, above every magnitude.
 CODE = 1e300
@@ -93,12 +93,7 @@ class NumberColumn:
         return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{round(value, 300):.4g}"
 
     def bands(self, values: Floats, count: int = 10) -> Bands:
-        """At quantiles. A value that would fill a band, such as a zero fare, gets its own."""
-        values = magnitudes(values)
-        distinct, repeats = np.unique(values, return_counts=True)
-        spikes = distinct[repeats >= len(values) / count]
-        edges = [quantile_edges(values, count), spikes, np.nextafter(spikes, np.inf)]
-        return self.bands_at(np.unique(np.concatenate(edges)))
+        return self.bands_at(band_edges(magnitudes(values), count))
 
     def even_bands(self, low: float, high: float, count: int) -> Bands:
         """About that many, at round numbers."""
