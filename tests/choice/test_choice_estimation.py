@@ -14,7 +14,7 @@ from choice_reference import (
     simulate,
 )
 from mdcrbm import ChoiceModel, DataWarning, InputError, Ordinal, TrainingError
-from mdcrbm._choice import search, solving
+from mdcrbm._choice import maximising
 
 
 @pytest.fixture(scope="module")
@@ -186,14 +186,14 @@ def test_such_a_time_on_a_chosen_route_is_pointed_out(trips):
 
 
 def test_threads_and_the_pilot_on_many_rows_change_nothing(monkeypatch):
-    many = simulate(solving.MANY_ROWS, 6)
+    many = simulate(maximising.MANY_ROWS, 6)
     many["rare"] = many.index.isin(many.groupby("mode").head(4).index) & (many.index % 23 > 0)
     model = with_terms(bus={"rare": "rare"})
     model.threads = 1
     one = table(model.fit(many))
     model.threads = 2
     pd.testing.assert_frame_equal(table(model.fit(many)), one, check_exact=True)
-    monkeypatch.setattr(solving, "MANY_ROWS", 10**9)
+    monkeypatch.setattr(maximising, "MANY_ROWS", 10**9)
     np.testing.assert_allclose(table(model.fit(many))["t"], one["t"], atol=1e-2)
 
 
@@ -258,8 +258,8 @@ def test_fixed_and_bounded_parameters(trips):
 def test_an_estimation_that_stops_short_leaves_the_model_as_it_was(trips, monkeypatch):
     model = logit().fit(trips)
     before = model.estimates
-    monkeypatch.setattr(search, "MOST_ROUNDS", 1)
-    monkeypatch.setattr(search, "STEPS_IN_A_ROUND", 1)
+    monkeypatch.setattr(maximising, "MOST_ROUNDS", 1)
+    monkeypatch.setattr(maximising, "STEPS_IN_A_ROUND", 1)
     with pytest.raises(TrainingError, match="short of a maximum"):
         model.fit(trips.head(1000))
     assert model.estimates == before
@@ -267,12 +267,13 @@ def test_an_estimation_that_stops_short_leaves_the_model_as_it_was(trips, monkey
 
 def test_a_maximum_that_only_one_start_reached_is_pointed_out(monkeypatch):
     drops = iter([0, 0, 5, 9])  # the first is the plain logit's
+    maximise = maximising.maximise
 
     def ever_worse(*arguments):
-        optimum = search.maximise(*arguments)
+        optimum = maximise(*arguments)
         return optimum._replace(value=optimum.value - next(drops))
 
-    monkeypatch.setattr(solving, "maximise", ever_worse)
+    monkeypatch.setattr(maximising, "maximise", ever_worse)
     with pytest.warns(DataWarning, match="Only 1 of 3 starts"):
         iclv(starts=3).fit(simulate(1500, 8, ICLV))
 

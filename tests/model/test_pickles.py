@@ -41,7 +41,7 @@ def names_in(model):
     return names
 
 
-@pytest.mark.parametrize("name", ["fitted", "unfitted", "classic"])
+@pytest.mark.parametrize("name", ["fitted", "unfitted", "classic", "choice", "unfitted_choice"])
 def test_a_pickle_names_one_function(old, name):
     assert names_in(old[name]) == {"mdcrbm._model.shell.restore"}
 
@@ -83,6 +83,7 @@ def test_unfitted_models_of_0_2_keep_their_arguments(old):
     assert old["unfitted"].get_params() == expected.get_params()
     assert old["classic"]._settings == mdcrbm.RBM.classic(4, epochs=2, momentum=0.5)._settings
     assert old["classic"].get_params()["links"] is False
+    assert old["unfitted_choice"].get_params()["utilities"]["car"]["time"] == "car_time / 60"
 
 
 def test_column_types_and_files_of_0_2_are_whole(old):

@@ -10,7 +10,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifndef _WIN32
 #define MDCRBM_API __attribute__((visibility("default")))
+#elif defined(mdcrbm_EXPORTS) /* set by CMake while it builds the DLL */
+#define MDCRBM_API __declspec(dllexport)
+#else
+#define MDCRBM_API
+#endif
 
 #ifdef __cplusplus
 extern "C" {

@@ -105,12 +105,13 @@ mdcrbm_model* open(std::string_view file) {
 }
 
 std::string read_file(const std::string& path) {
+  const auto file = std::filesystem::u8path(path);
   std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  const std::uintmax_t size = std::filesystem::file_size(file, error);
   if (error) throw mdcrbm::ModelFileError(path + ": " + error.message());
   if (size > kLargestFile) throw mdcrbm::ModelFileError(path + " is larger than any model");
   std::string content(size, 0);
-  if (!std::ifstream(path, std::ios::binary)
+  if (!std::ifstream(file, std::ios::binary)
            .read(content.data(), static_cast<std::streamsize>(size))) {
     throw mdcrbm::ModelFileError(path + " cannot be read");
   }

@@ -1,6 +1,5 @@
 """Warnings about a specification or a table that estimates without trouble, but misleads."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -8,12 +7,12 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._base.errors import listing, warn
+from .._columns.names import LEVEL_OF_SERVICE, words_of
 from .design import Design
+from .fitted import COLLINEAR, UNBOUNDED, UNMEASURED
 from .inputs import Rows
 from .parameters import typical_size
-from .uncertainty import COLLINEAR, UNBOUNDED, UNMEASURED
 
-LEVEL_OF_SERVICE = re.compile(r"(?i)(^|[\W_])(time|cost|fare|price)s?($|[\W_])")
 EXTREME = 1000  # times a column's median size
 
 
@@ -45,7 +44,7 @@ def warn_of_attributes_among_traits(design: Design) -> None:
         terms = [term for term in design.readers_of(column) if term.alternative is not None]
         if len({term.alternative for term in terms}) == 1 and any(
             term.formula.columns == [column]
-            and (uses[term.name] > 1 or LEVEL_OF_SERVICE.search(str(term.name)))
+            and (uses[term.name] > 1 or LEVEL_OF_SERVICE.search(words_of(str(term.name))))
             for term in terms
         ):
             warn(

@@ -19,6 +19,22 @@ Bounds = tuple[float | None, float | None]
 
 MOST_STARTS = 1000
 
+# For each key of a model file: its argument, and how many levels of mappings it holds as pairs,
+# because JSON objects lose their order and the type of their keys.
+STORED = {
+    "choice": ("choice", 0),
+    "utilities": ("utilities", 2),
+    "available": ("available", 1),
+    "traits": ("traits", 0),
+    "hidden": ("hidden", 0),
+    "attitudes": ("attitudes", 2),
+    "fixed": ("fixed", 0),
+    "bounds": ("bounds", 0),
+    "penalty": ("penalty", 0),
+    "starts": ("starts", 0),
+    "seed": ("seed", 0),
+}
+
 
 class Declaration:
     def __init__(
@@ -91,34 +107,44 @@ class Declaration:
                         f"Cannot use {formula}. The model explains {name!r}, so it is no input."
                     )
 
-    def to_json(self) -> dict[str, Any]:
-        """With pairs for mappings, because JSON objects lose their order and the type of keys."""
-
-        def texts(formulas: Mapping[Any, Formula]) -> list[tuple[Any, str]]:
-            return [(key, formula.text) for key, formula in formulas.items()]
-
+    def arguments(self) -> dict[str, Any]:
+        """Those of the public class, with none of the package's classes among them."""
         return {
             "choice": self.choice,
-            "utilities": [(label, texts(terms)) for label, terms in self.utilities.items()],
-            "available": texts(self.available),
+            "utilities": {label: _texts(terms) for label, terms in self.utilities.items()},
+            "available": _texts(self.available),
             "traits": [formula.text for formula in self.traits],
-            "attitudes": [
-                (attitude, [(name, kind.to_dict()) for name, kind in indicators.items()])
+            "hidden": self.hidden,
+            "attitudes": {
+                attitude: {name: kind.to_dict() for name, kind in indicators.items()}
                 for attitude, indicators in self.attitudes.items()
-            ],
-        } | {
-            name: getattr(self, name)
-            for name in ("hidden", "fixed", "bounds", "penalty", "starts", "seed")
+            },
+            "fixed": self.fixed,
+            "bounds": self.bounds,
+            "penalty": self.penalty,
+            "starts": self.starts,
+            "seed": self.seed,
         }
+
+    def to_json(self) -> dict[str, Any]:
+        arguments = self.arguments()
+        return {key: _paired(arguments[name], depth) for key, (name, depth) in STORED.items()}
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> "Declaration":
-        nested = {
-            name: {key: dict(pairs) for key, pairs in entry[name]}
-            for name in ("utilities", "attitudes")
-        }
-        arguments: dict[str, Any] = {**entry, **nested, "available": dict(entry["available"])}
-        return cls(**arguments)
+        return cls(**{STORED[key][0]: _unpaired(entry[key], STORED[key][1]) for key in entry})
+
+
+def _texts(formulas: Mapping[Any, Formula]) -> dict[Any, str]:
+    return {key: formula.text for key, formula in formulas.items()}
+
+
+def _paired(value: Any, depth: int) -> Any:
+    return [(key, _paired(item, depth - 1)) for key, item in value.items()] if depth else value
+
+
+def _unpaired(value: Any, depth: int) -> Any:
+    return {key: _unpaired(item, depth - 1) for key, item in value} if depth else value
 
 
 def _listed(traits: Iterable[str]) -> list[str]:

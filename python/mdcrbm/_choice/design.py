@@ -11,6 +11,7 @@ import pyarrow as pa
 from .. import _core
 from .._base.arrays import Floats
 from .._base.errors import InputError
+from .._base.records import from_stored, to_stored
 from .._columns.labels import Labels
 from .._columns.types import Categorical
 from .._core import choice as core
@@ -56,13 +57,13 @@ class Design:
     def to_json(self) -> dict[str, Any]:
         """What the structure does not hold."""
         columns = {**self.inputs, self.outcome.name: self.outcome}
-        storage = {name: dataclasses.asdict(c.storage) for name, c in columns.items() if c}
+        storage = {name: to_stored(c.storage) for name, c in columns.items() if c}
         return {"declaration": self.declared.to_json(), "storage": storage}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any], structure: dict[str, Any]) -> Self:
         def labels_of(name: str, labels: list[str]) -> Labels:
-            return _labels(name, labels, Storage(**entry["storage"][name]))
+            return _labels(name, labels, from_stored(Storage, entry["storage"][name]))
 
         inputs = {
             column["name"]: labels_of(**column) if column["labels"] else None

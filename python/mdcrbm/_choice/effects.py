@@ -11,9 +11,8 @@ from .._frames.changes import arc, factor_of, scaled
 from .._frames.frame import Frame, NativeFrame, table_of
 from .blocks import Blocks
 from .design import Reading
-from .fitted import FittedChoice
+from .fitted import UNIDENTIFIED, FittedChoice, normal_quantile
 from .inputs import Rows
-from .uncertainty import UNIDENTIFIED, normal_quantile
 
 # A point elasticity moves the features along their exact slopes by this much to either side.
 STEP = 1e-5

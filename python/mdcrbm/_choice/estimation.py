@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._base.errors import InputError, require_columns, warn
+from .._base.records import to_stored
 from .._base.threads import serial_blas
 from .._core import choice as core
 from .._frames.frame import Frame
@@ -17,9 +18,9 @@ from .design import Design, Reading
 from .fitted import FittedChoice, Notes
 from .indicators import read_indicators
 from .inputs import Rows
+from .maximising import find_optima
 from .observations import Observations, read_choices
 from .parameters import Parameters
-from .solving import find_optima
 from .uncertainty import assess
 
 FEWEST_GROUPS = 30
@@ -58,8 +59,6 @@ def estimate(
     magnitudes = {name: _magnitude(values) for name, values in reading.columns.items()}
     cautions.warn_of_extremes(design, rows, reading.columns, magnitudes, chosen)
     space = Parameters(design, indicators, features)
-    import scipy.optimize  # noqa: F401  (so that its BLAS is held to one thread too)
-
     with serial_blas():
         optima = find_optima(declared, observed, space)
         best = optima[0]
@@ -91,7 +90,7 @@ def estimate(
         starts=[optimum.value for optimum in optima],
     )
     *_, covariance = uncertainty.covariances.values()
-    content = json.dumps(vars(notes), allow_nan=False)
+    content = json.dumps(to_stored(notes), allow_nan=False)
     return FittedChoice(core.Model(structure, best.parameters, covariance, content))
 
 

@@ -2,11 +2,14 @@
 
 import dataclasses
 import json
-from typing import Any
+import statistics
+from typing import Annotated, Any
 
 import numpy as np
 
+from .._base.checks import number_between
 from .._base.errors import warn
+from .._base.records import Key, from_stored
 from .._core import choice as core
 from .._model.stored import Stored
 from .design import Design, Reading
@@ -14,29 +17,37 @@ from .inputs import Rows
 
 # A query's number is far from the fitted ones at this many times their magnitude.
 FAR = 10
+SAME_MAXIMUM = 0.1  # in log-likelihood
+
+# Why a parameter has no error. Files hold these words.
+FIXED, AT_BOUND = "fixed", "at its bound"
+COLLINEAR, UNBOUNDED = "not identified: collinear", "not identified: no finite estimate"
+UNMEASURED = "not identified: an attitude is poorly measured"
+UNIDENTIFIED = (COLLINEAR, UNBOUNDED, UNMEASURED)
 
 
 @dataclasses.dataclass(frozen=True)
 class Notes:
     """What the core stores for us without reading it."""
 
-    design: dict[str, Any]
-    frame_kind: str
-    roles: dict[str, str | None]  # the names of the weight and group columns
-    magnitudes: dict[str, float]  # of the inputs
-    rows: int
-    groups: int | None
-    total_weight: float
-    names: list[str]  # of the parameters that have one
-    positions: list[int]
-    remarks: list[str | None]  # why a parameter has no error
-    errors: list[tuple[str, list[float]]]  # the last kind is that of the stored covariance
-    n_parameters: int
-    effective_parameters: float
-    log_likelihood: float
-    choice_log_likelihood: float
-    null_log_likelihood: float
-    starts: list[float]  # the objective that each reached, with the chosen one first
+    design: Annotated[dict[str, Any], Key("design")]
+    frame_kind: Annotated[str, Key("frame_kind")]
+    roles: Annotated[dict[str, str | None], Key("roles")]  # the weight and group columns
+    magnitudes: Annotated[dict[str, float], Key("magnitudes")]  # of the inputs
+    rows: Annotated[int, Key("rows")]
+    groups: Annotated[int | None, Key("groups")]
+    total_weight: Annotated[float, Key("total_weight")]
+    names: Annotated[list[str], Key("names")]  # of the parameters that have one
+    positions: Annotated[list[int], Key("positions")]
+    remarks: Annotated[list[str | None], Key("remarks")]
+    # The last kind is that of the stored covariance.
+    errors: Annotated[list[tuple[str, list[float]]], Key("errors")]
+    n_parameters: Annotated[int, Key("n_parameters")]
+    effective_parameters: Annotated[float, Key("effective_parameters")]
+    log_likelihood: Annotated[float, Key("log_likelihood")]
+    choice_log_likelihood: Annotated[float, Key("choice_log_likelihood")]
+    null_log_likelihood: Annotated[float, Key("null_log_likelihood")]
+    starts: Annotated[list[float], Key("starts")]  # the objective of each, the chosen one first
 
 
 class FittedChoice(Stored):
@@ -47,8 +58,9 @@ class FittedChoice(Stored):
         self.structure = model.structure
         self.parameters = model.parameters
         self.covariance = model.covariance.reshape(len(self.parameters), len(self.parameters))
-        self.notes = notes = Notes(**json.loads(model.notes))
+        self.notes = notes = from_stored(Notes, json.loads(model.notes))
         self.design = Design.from_json(notes.design, json.loads(self.structure.to_json()))
+        self.columns = self.design.declared.columns
         self.estimates = dict(
             zip(notes.names, self.parameters[notes.positions].tolist(), strict=True)
         )
@@ -65,3 +77,12 @@ class FittedChoice(Stored):
                     "was fitted on. Is it in the same units?"
                 )
         return reading
+
+
+def agreeing(values: list[float]) -> int:
+    """How many starts ended where the first did."""
+    return sum(abs(value - values[0]) < SAME_MAXIMUM for value in values)
+
+
+def normal_quantile(level: float) -> float:
+    return statistics.NormalDist().inv_cdf((1 + number_between(level, "level", 0, 1)) / 2)

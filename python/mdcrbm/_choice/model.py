@@ -5,23 +5,21 @@ from typing import Any, Self
 
 from .._base.arrays import Floats
 from .._base.checks import Names, names_of, number_between, seed_of
-from .._base.errors import InputError, NotFittedError
-from .._base.threads import thread_count
-from .._frames.frame import Frame, NativeFrame, installed_kind
+from .._base.errors import InputError
+from .._frames.frame import Frame, NativeFrame
 from .._frames.roles import query_weights
 from .._io.opening import Table, open_frame
 from .._io.reading import is_file
-from .._io.writing import FilePath, replacing
+from .._model.shell import Shell
 from .declaration import Bounds, Declaration, Expression
 from .effects import Effects
-from .estimation import estimate
 from .fitted import FittedChoice
 from .queries import Queries
 from .scenario import Scenario, apply_changes, columns_read
 from .summary import Interval, Summary, describe, summarise, value_of_time
 
 
-class ChoiceModel:
+class ChoiceModel(Shell[FittedChoice]):
     """A multinomial logit; with `hidden`, a conditional RBM; with `attitudes`, an ICLV model.
 
     A formula is a column's name, a number, or arithmetic such as "cost * (has_pass == 0)".
@@ -43,6 +41,8 @@ class ChoiceModel:
         threads: By default all cores, or what `OMP_NUM_THREADS` or threadpoolctl allows.
     """
 
+    _state = FittedChoice
+
     def __init__(
         self,
         choice: str,
@@ -59,32 +59,34 @@ class ChoiceModel:
         seed: int | None = 0,
         threads: int | None = None,
     ) -> None:
+        super().__init__(locals())
         self._declared = Declaration(
-            choice, utilities, available or {}, traits, hidden, attitudes or {}, fixed or {},
-            bounds or {}, penalty, starts, seed_of(seed),
+            choice, utilities, available or {}, self._arguments["traits"], hidden, attitudes or {},
+            fixed or {}, bounds or {}, penalty, starts, seed_of(seed),
         )  # fmt: skip
-        self._model: FittedChoice | None = None
-        self._kind_override: str | None = None  # the command writes Arrow, whatever was fitted
-        self.threads = threads
-        self._threads()
 
     @classmethod
     def _of(cls, fitted: FittedChoice, threads: int | None) -> Self:
-        model = cls.__new__(cls)
-        model._model = fitted
-        model._declared = model._model.design.declared
-        model._kind_override, model.threads = None, threads
-        model._threads()
-        return model
+        return cls(**fitted.design.declared.arguments(), threads=threads)._with(fitted)
 
-    def fit(self, trips: Table, *, weight: str | None = None, group: str | None = None) -> Self:
+    def _plain_arguments(self) -> dict[str, Any]:
+        return self._declared.arguments()
+
+    def fit(
+        self, trips: Table, y: None = None, *, weight: str | None = None, group: str | None = None
+    ) -> Self:
         """Estimate by maximum likelihood. If this fails, the model stays as it was.
 
         Args:
             trips: A pandas, polars or Arrow frame, or the path of a file, with a row per choice.
+            y: Always None, as scikit-learn passes it. The choice is a column of `trips`.
             weight: A column of survey weights. Their scale does not matter.
             group: A column such as the household, by which errors are clustered.
         """
+        from .estimation import estimate  # queries need not wait for SciPy
+
+        if y is not None:
+            raise InputError("fit takes one table, with the choice as a column. Leave out y.")
         frame = open_frame(trips, used={*self._declared.columns, weight}.__contains__)
         kind = "pandas" if is_file(trips) else frame.kind
         self._model = estimate(self._declared, frame, kind, weight, group, self._threads())
@@ -141,6 +143,10 @@ class ChoiceModel:
         frame = self._frame(trips, weight)
         return self._queries().log_loss(frame, self._weights(frame, weight))
 
+    def score(self, trips: Table, y: None = None) -> float:
+        """Minus `log_loss`, for scikit-learn's searches."""
+        return -self.log_loss(trips)
+
     def elasticities(
         self,
         trips: Table,
@@ -192,55 +198,23 @@ class ChoiceModel:
             changed = self._frame(changes)
         return Scenario(self._effects, frame, changed, self._weights(frame, weight), level)
 
-    def save(self, path: FilePath) -> None:
-        """Write a model file. An earlier file is replaced only once the new one is whole."""
-        content = self._fitted.model.serialise()
-        with replacing(path) as file:
-            file.write(content)
-
     @property
     def estimates(self) -> dict[str, float]:
+        """The value of each named parameter."""
         return dict(self._fitted.estimates)
-
-    @property
-    def n_parameters(self) -> int:
-        return self._fitted.notes.n_parameters
-
-    @property
-    def total_weight(self) -> float:
-        """The sum of the training weights, or the number of rows if there were none."""
-        return self._fitted.notes.total_weight
 
     def __repr__(self) -> str:
         state = "not fitted" if self._model is None else describe(self._model)
         return f"<mdcrbm.ChoiceModel: {state}>"
 
     @property
-    def _fitted(self) -> FittedChoice:
-        if self._model is None:
-            raise NotFittedError("This model is not fitted yet. Call fit first.")
-        return self._model
-
-    @property
-    def _kind(self) -> str:
-        return self._kind_override or installed_kind(self._fitted.notes.frame_kind)
-
-    @property
     def _effects(self) -> Effects:
         return Effects(self._fitted, self._threads())
-
-    def _frame(self, trips: Table, *also_used: str | None) -> Frame:
-        used = {*self._declared.columns, self._fitted.notes.roles["weight"], *also_used}
-        frame = open_frame(trips, used=used.__contains__)
-        return frame.as_kind(self._kind) if is_file(trips) else frame
 
     def _weights(self, frame: Frame, weight: str | None) -> Floats:
         return query_weights(frame, weight, self._fitted.notes.roles["weight"])
 
     def _queries(self, target: Names | None = None) -> Queries:
-        if names_of(target) not in ([], [self._declared.choice]):
-            raise InputError(f"This model predicts only {self._declared.choice!r}, not {target!r}.")
+        if names_of(target) not in ([], [choice := self._fitted.design.declared.choice]):
+            raise InputError(f"This model predicts only {choice!r}, not {target!r}.")
         return Queries(self._fitted, self._threads())
-
-    def _threads(self) -> int:
-        return thread_count(self.threads)

@@ -8,9 +8,7 @@ import numpy as np
 
 from .._base.errors import InputError, nearest
 from .._frames.frame import NativeFrame, table_of
-from .fitted import FittedChoice
-from .solving import agreeing
-from .uncertainty import UNIDENTIFIED, normal_quantile
+from .fitted import UNIDENTIFIED, FittedChoice, agreeing, normal_quantile
 
 CURVED = ("log", "exp", "**")
 

@@ -1,20 +1,14 @@
 """The covariance of the estimates, and which of them the data do not determine."""
 
-import statistics
 from typing import NamedTuple
 
 import numpy as np
 
 from .._base.arrays import Floats
-from .._base.checks import number_between
+from .fitted import AT_BOUND, COLLINEAR, FIXED, UNBOUNDED, UNMEASURED
+from .maximising import Optimum, inverse_root
 from .observations import Observations
 from .parameters import Parameters
-from .search import Optimum, inverse_root
-
-FIXED, AT_BOUND = "fixed", "at its bound"
-COLLINEAR, UNBOUNDED = "not identified: collinear", "not identified: no finite estimate"
-UNMEASURED = "not identified: an attitude is poorly measured"
-UNIDENTIFIED = (COLLINEAR, UNBOUNDED, UNMEASURED)
 
 # An estimate has run away if its error is this large in units of utility, and has also grown this
 # many times from that at 0. The first alone would catch the constant beside a calendar year.
@@ -80,7 +74,3 @@ def assess(
 def _invert(curvature: Floats, noise: Floats, moving: np.ndarray) -> tuple[Floats, np.ndarray]:
     root, flat = inverse_root(curvature * np.outer(moving, moving), noise)
     return root @ root.T, flat & moving
-
-
-def normal_quantile(level: float) -> float:
-    return statistics.NormalDist().inv_cdf((1 + number_between(level, "level", 0, 1)) / 2)
