@@ -18,6 +18,7 @@ from .._columns.schema import Declarations, Schema
 from .._columns.types import Ignore
 from .._columns.variable import Cells, States, Variable
 from .._frames.frame import Frame
+from .._frames.timestamps import local_times
 from .._io.text_columns import without_unused
 from .draft import Draft
 from .drafting import Sample, draft_columns
@@ -84,11 +85,12 @@ class Coding:
     def on(self, frame: Frame) -> Self:
         """For another batch of the same table."""
         drafts = {draft.name: draft for draft in self.drafts}
+        times = local_times(frame, {name: drafts[name].storage for name in self.names})
         for name in self.names:
-            array, kind = frame.column(name), drafts[name].array.type
-            drafts[name] = drafts[name].on(
-                take_type(name, without_unused(array), kind) if frame.untyped else array
-            )
+            array = times[name] if name in times else frame.column(name)
+            if frame.untyped and name not in times:
+                array = take_type(name, without_unused(array), drafts[name].array.type)
+            drafts[name] = drafts[name].on(array)
         for name in [name for name in drafts if name not in self.schema]:
             link = next(link for link in self.links if name in link.parts)
             array = hidden_duration(drafts[link.column], drafts[link.parts[0]])

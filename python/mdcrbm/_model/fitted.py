@@ -61,6 +61,12 @@ class Fitted(Stored):
         return {column: slot for slot, column in enumerate(self.queries.tracked)}
 
     @functools.cached_property
+    def dated(self) -> dict[str, Storage]:
+        """The columns of dates and timestamps, other than labels."""
+        numbers = (self[name] for name in self.index if isinstance(self[name], Numbers))
+        return {each.name: each.storage for each in numbers if each.storage.measure == "dates"}
+
+    @functools.cached_property
     def thinly_supported(self) -> list[int]:
         """The free columns with a label that training hardly saw."""
         return [

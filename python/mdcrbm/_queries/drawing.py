@@ -16,6 +16,7 @@ from .._columns.numbers import Numbers
 from .._columns.variable import Cells, Draws, States
 from .._frames.frame import Frame, Values
 from .._frames.keys import Hashes, Keys, read_keys
+from .._frames.timestamps import zoned_times
 from .._model.fitted import Fitted
 from .._model.notes import ENOUGH_SUPPORT
 from .given import encode, frame_of_condition, naming_contradictions
@@ -57,11 +58,13 @@ class Simulation(NamedTuple):
         names = names or list(fitted.index)
         keys = np.arange(first, first + rows, dtype=np.uint64) if first else None
         fixed: dict[str, Values] = {}
+        given = None
         if condition:
             frame = frame_of_condition(fitted, condition)
             cells = self._encode(frame)
             self._warn_of_thin_support(cells.states)
             first_row = np.zeros(rows, np.int64)
+            given = frame, first_row
             for name in condition:
                 if cells.states[fitted.index[name], 0] != _core.UNKNOWN:
                     array, storage = in_fitted_form(fitted[name], frame.column(name))
@@ -70,7 +73,7 @@ class Simulation(NamedTuple):
         else:
             with naming_contradictions(fitted, first):
                 drawn = fitted.queries.sample(rows, self.seed, self.threads, keys)
-        columns = fixed | self._decode([n for n in names if n not in fixed], *drawn, keys)
+        columns = fixed | self._decode([n for n in names if n not in fixed], *drawn, keys, given)
         return {name: columns[name] for name in names}
 
     def sample_by_row(self, frame: Frame, key: str | None) -> Frame:
@@ -142,9 +145,20 @@ class Simulation(NamedTuple):
             return self.fitted.queries.complete(cells, self.lenient, self.seed, keys, self.threads)
 
     def _decode(
-        self, names: list[str], states: States, numbers: Floats, keys: Keys
+        self,
+        names: list[str],
+        states: States,
+        numbers: Floats,
+        keys: Keys,
+        given: tuple[Frame, Indices] | None,
     ) -> dict[str, Values]:
+        index, tracked, dated = self.fitted.index, self.fitted.tracked, self.fitted.dated
+        linked = {name: numbers[tracked[index[name]]] for name in dated if index[name] in tracked}
+        instants = zoned_times(linked, dated, given)
+
         def decode_column(name: str) -> Values:
+            if name in instants:
+                return instants[name]
             i, variable = self.fitted.index[name], self.fitted[name]
             if isinstance(variable, Numbers) and i in self.fitted.tracked:
                 return variable.values(numbers[self.fitted.tracked[i]])
@@ -183,7 +197,8 @@ class Simulation(NamedTuple):
         rows = wanted.nonzero()[0]
         if len(rows) < frame.rows:
             cells, keys = cells.rows(rows), keys[rows]
-        columns = self._decode(list(empty), *self._complete(cells, keys, positions[rows]), keys)
+        completed = self._complete(cells, keys, positions[rows])
+        columns = self._decode(list(empty), *completed, keys, (frame, rows))
         for name in self.fitted.index if frame.untyped or self.forms else empty:
             drawn, form = columns.get(name), self.forms.get(name)
             if name not in frame or (

@@ -15,6 +15,7 @@ from .._columns.names import words_of
 from .._columns.variable import Cells
 from .._frames.arrow import is_supported
 from .._frames.frame import Frame
+from .._frames.timestamps import local_times
 from .._model.fitted import Fitted
 
 Unseen = Literal["error", "missing"]
@@ -48,7 +49,7 @@ def encode(
     )
 
     def encode_column(name: str) -> str | None:
-        array, i = frame.column(name), fitted.index[name]
+        array, i = times[name] if name in times else frame.column(name), fitted.index[name]
         if not is_supported(array.type):
             raise InputError(f"Column {name!r} holds values of type {array.type}.")
         encoded = fitted.variables[i].encode(array, allow_unseen=lenient)
@@ -62,6 +63,7 @@ def encode(
         return encoded.remark
 
     given = [name for name in fitted.index if name in frame and name not in ignore]
+    times = local_times(frame, {n: s for n, s in fitted.dated.items() if n not in ignore})
     remarks = map_columns(encode_column, given, frame.rows, threads)
     for name, remark in zip(given, remarks, strict=True):
         if remark:
