@@ -237,6 +237,10 @@ struct Summing {
   const float* typical;  ///< roughly the mean of each visible unit, which is where annealing starts
 };
 
+namespace choice {
+class Kernels;
+}  // namespace choice
+
 class Backend {
  public:
   virtual ~Backend() = default;
