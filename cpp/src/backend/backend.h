@@ -257,6 +257,8 @@ class Backend {
   /// known that is the partition function. A softplus unit counts as Gaussian.
   virtual void log_masses(Shape, Parameters, Cells, Summing, Randomness, Execution,
                           double* out) const = 0;
+  /// Only the CPU's back ends have them.
+  [[nodiscard]] virtual const choice::Kernels* choice_kernels() const { return nullptr; }
 };
 
 }  // namespace mdcrbm

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/choice_kernels.h"
 #include "backend/platform.h"
 #include "cpu/block_engine.h"
 #include "cpu/finite_engine.h"
@@ -23,6 +24,9 @@ class CpuBackend final : public Backend {
 #endif
   }
 
+  [[nodiscard]] const choice::Kernels* choice_kernels() const override {
+    return &choice::cpu_kernels();
+  }
   [[nodiscard]] Scratch* new_scratch() const override { return new KeptWorkers; }
 
   [[nodiscard]] Engine* new_engine(Shape shape, Parameters parameters, Pool pool) const override {
