@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from mdcrbm._fit import passes, rounds
-from mdcrbm._io import opening, parts, text_blocks
+from mdcrbm._io import parts, text_blocks
 
 SMALL = {"hidden": 16, "epochs": 2, "batch_size": 128}
 
@@ -15,7 +15,6 @@ def shrink(monkeypatch, batch_cells=20_000):
     monkeypatch.setattr(passes, "STUDIED_ROWS", 2000)
     monkeypatch.setattr(passes, "HELD_ROWS", 4000)
     monkeypatch.setattr(rounds, "SHARD_ROWS", 1024)
-    monkeypatch.setattr(opening, "SMALL_TEXT_BYTES", 0)
     monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 30_000)
     monkeypatch.setattr(text_blocks, "KEPT_BYTES", 250_000)
     monkeypatch.setattr("mdcrbm._fit.settings.LEAST_POOL", 2048)

@@ -1,7 +1,6 @@
 """On real worker processes, bound to the loopback interface."""
 
 import os
-import signal
 import threading
 import time
 
@@ -12,8 +11,10 @@ from large import SMALL, content, parquet, score, shrink, with_gaps
 from mdcrbm import RBM, DataWarning, InputError
 from mdcrbm._cli.main import main
 from mdcrbm._fit import rounds
+from mdcrbm._io.opening import open_table, workers_for
 
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 dd = pytest.importorskip("dask.dataframe")
 
 FEW = ["mode", "purpose", "age", "length"]
@@ -41,7 +42,7 @@ def small_batches(monkeypatch):
 
 
 def kill_a_worker(client):
-    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+    psutil.Process(min(client.run(os.getpid).values())).kill()
 
 
 def test_workers_give_the_rows_of_one_process(client, model, new_trips, tmp_path):
@@ -64,6 +65,22 @@ def test_workers_give_the_rows_of_one_process(client, model, new_trips, tmp_path
     gappy.to_csv(tmp_path / "a.csv", index=False)
     chances = model.batches(client=client).predict_proba(tmp_path / "a.csv", "mode")
     same(pd.concat(chances), model.predict_proba(gappy, "mode"))
+
+
+def test_workers_compute_the_inputs_of_a_merge_once(client, tmp_path):
+    log = tmp_path / "log"
+
+    def partition(number):
+        with log.open("a") as file:
+            print(number, file=file)
+        return pd.DataFrame({"person": range(number, 120, 12)})
+
+    trips = dd.from_map(partition, range(12), meta={"person": "int64"})
+    people = dd.from_pandas(pd.DataFrame({"person": range(120), "age": range(120)}), 12)
+    with workers_for(None, client) as workers:
+        source = open_table(trips.merge(people, on="person", broadcast=False), bool, workers)
+        assert workers.gather(source).rows == workers.gather(source).rows == 120
+    assert sorted(map(int, log.read_text().split())) == list(range(12))
 
 
 def test_errors_and_warnings_come_home(client, model, new_trips):

@@ -1,13 +1,17 @@
 import gzip
+import threading
 
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
 from large import parquet, shrink
 from mdcrbm import DataWarning, InputError
+from mdcrbm._io import text_blocks
 from mdcrbm._io.opening import open_frame, open_table
 from mdcrbm._io.workers import Workers
+from mdcrbm._io.writing import write_table
 
 ROWS = 14_000
 
@@ -41,11 +45,14 @@ def lines(separator=";"):
         ("a.csv.gz", "utf-8", "\n"),
     ],
 )
-def test_blocks_read_as_the_whole_file_does(tmp_path, name, encoding, ending):
+def test_blocks_read_as_the_whole_file_does(tmp_path, monkeypatch, name, encoding, ending):
     text = ending.join(["Trips of 2024", "", *lines(), "", "Source: the city"]).encode(encoding)
     (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
     with pytest.warns(DataWarning, match="Trips of 2024.*Source: the city"):
-        whole, batched = open_frame(tmp_path / name).native.to_pydict(), in_batches(tmp_path / name)
+        batched = in_batches(tmp_path / name)
+    monkeypatch.undo()
+    with pytest.warns(DataWarning, match="Trips of 2024.*Source: the city"):
+        whole = open_frame(tmp_path / name).native.to_pydict()
     assert batched == whole
     first = {name: cells[0] for name, cells in batched.items()}
     assert first == {
@@ -84,10 +91,40 @@ def test_a_late_bad_line_is_named(tmp_path, line, message):
 def test_parquet_parts_and_folders_read_as_whole(tmp_path, city):
     table = pa.Table.from_pandas(city[:6000])
     pyarrow.parquet.write_to_dataset(table, tmp_path / "trips", ["mode"])
-    assert in_batches(tmp_path / "trips") == open_frame(tmp_path / "trips").native.to_pydict()
+    assert (
+        in_batches(tmp_path / "trips") == pyarrow.parquet.read_table(tmp_path / "trips").to_pydict()
+    )
     parquet(city[:3000], tmp_path / "a.parquet", rows=3000)
     parquet(city[3000:6000].astype({"age": float}).iloc[:, ::-1], tmp_path / "b.parquet", rows=100)
     assert in_batches(tmp_path / "*.parquet") == table.to_pydict()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_one_thread_reads_alone(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 300_000)
+    table = pa.table({"n": range(100_000), "mode": ["bus", "car"] * 50_000})
+    write_table(table, tmp_path / name)
+    used = []
+    start, read_csv = threading.Thread.start, pyarrow.csv.read_csv
+    iter_batches = pyarrow.parquet.ParquetFile.iter_batches
+
+    def starting(thread):
+        used.append(True)
+        start(thread)
+
+    def parsing(text, options, *others):
+        used.append(options.use_threads)
+        return read_csv(text, options, *others)
+
+    def decoding(*arguments, use_threads=True):
+        used.append(use_threads)
+        return iter_batches(*arguments, use_threads=use_threads)
+
+    monkeypatch.setattr(threading.Thread, "start", starting)
+    monkeypatch.setattr(pyarrow.csv, "read_csv", parsing)
+    monkeypatch.setattr(pyarrow.parquet.ParquetFile, "iter_batches", decoding)
+    assert open_frame(tmp_path / name, threads=1).rows == 100_000
+    assert set(used) == {False}
 
 
 def test_a_file_that_changes_between_passes_is_an_error(tmp_path):

@@ -2,14 +2,17 @@ import datetime
 import gzip
 import sys
 
+import clevercsv
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 from mdcrbm import DataWarning, InputError
-from mdcrbm._io.reading import File, read_table
+from mdcrbm._io.opening import open_frame
+from mdcrbm._io.reading import File
 from mdcrbm._io.writing import check_table_suffix, write_table
 
 CLEAN = """\
@@ -53,13 +56,13 @@ def save_workbook(tmp_path):
 
 def read(source, **options):
     """The columns as lists, after checking what is promised of an untyped table."""
-    table, untyped = read_table(source, **options)
-    assert untyped
-    for column in table.columns:
+    frame = open_frame(source, **options)
+    assert frame.untyped
+    for column in frame.native.columns:
         assert column.type == pa.dictionary(pa.int32(), pa.string())
         (chunk,) = column.chunks
         assert sorted(chunk.dictionary.to_pylist()) == sorted(set(chunk.to_pylist()) - {None})
-    return table.to_pydict()
+    return frame.native.to_pydict()
 
 
 def column_of(cells, separator=";"):
@@ -104,8 +107,68 @@ def test_ways_of_saving_give_the_same_table(save, variant):
     assert read(save(SAVED[variant])) == TRIPS
 
 
-def test_gzip(save):
-    assert read(save(gzip.compress(CONTINENTAL.encode("cp1252")), "trips.CSV.GZ")) == TRIPS
+@pytest.mark.parametrize("padding", [b"", bytes(512)], ids=["exact", "padded"])
+def test_gzip(save, padding):
+    content = gzip.compress(CONTINENTAL.encode("cp1252")) + padding
+    assert read(save(content, "trips.CSV.GZ")) == TRIPS
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["à pied", "métro", "école", "Hôpital"],
+        ["São Paulo", "ônibus", "Educação", "a pé"],
+        ["Straße", "zu Fuß", "München"],
+        ["España", "autobús", "Logroño"],
+        ["København", "Århus", "gå"],
+        ["£5", "€3"],
+    ],
+)
+def test_western_text_needs_no_setting(save, labels):
+    assert read(save(column_of(labels * 20).encode("cp1252")))["x"] == labels * 20
+
+
+@pytest.mark.parametrize(
+    ("labels", "encoding"),
+    [(["Łódź"], "cp1250"), (["Москва", "автобус"], "cp1251"), (["東京", "バス", "徒歩"], "cp932")],
+)
+def test_other_code_pages_are_read_and_named(save, labels, encoding):
+    cells = ["bus"] * 40_000 + labels
+    path = save(column_of(cells).encode(encoding))
+    with pytest.warns(DataWarning, match=f"encoding='{encoding}'"):
+        assert read(path)["x"] == cells
+    assert read(File(path, encoding=encoding))["x"] == cells
+
+
+def test_a_given_encoding_is_obeyed(save):
+    assert read(File(save(CLEAN.encode("mac-roman")), encoding="mac-roman")) == TRIPS
+    assert read(File(save(CLEAN.encode("utf-8-sig")), encoding="UTF8")) == TRIPS
+    late = column_of(["bus"] * 20_000 + ["Vélo"] + ["bus"] * 20_000).encode("cp1252")
+    with pytest.raises(InputError, match="encoding="):
+        open_frame(File(save(late), encoding="utf-8"))
+
+
+def test_the_separator_is_sought_in_short_cells(save, monkeypatch):
+    """The search takes time in the square of a cell's length."""
+    samples, detect = [], clevercsv.Detector.detect
+
+    def noting(detector, sample, **options):
+        samples.append(sample)
+        return detect(detector, sample, **options)
+
+    monkeypatch.setattr(clevercsv.Detector, "detect", noting)
+    shape = "0102a6" * 17_000
+    assert read(save(f"trip;shape\n1;{shape}\n2;01\n"))["shape"] == [shape, "01"]
+    assert 0 < len(samples[0]) < 200
+
+
+def test_two_answers_are_not_taken_for_a_decimal(save):
+    path = save(column_of(["1", "1,2", "3", "2,11"], ","))
+    with pytest.raises(InputError, match="'1,2', which may be a number or two answers"):
+        open_frame(path)
+    assert read(File(path, decimal="."))["x"] == ["1", "1,2", "3", "2,11"]
+    assert read(File(path, decimal=","))["x"] == ["1", "1.2", "3", "2.11"]
+    assert read(save(column_of([*range(99), "1,2", "0,5"], ",")))["x"][-2:] == ["1.2", "0.5"]
 
 
 @pytest.mark.parametrize(
@@ -160,8 +223,9 @@ def test_a_cell_may_be_long(save):
     assert read(save(f'trip,route\n1,"{route}"\n2,\n'))["route"] == [route, None]
 
 
-def test_repeated_names_are_left_to_the_caller(save):
-    assert read_table(save("a,a\n1,2\n"))[0].column_names == ["a", "a"]
+def test_repeated_names_are_refused(save):
+    with pytest.raises(InputError, match="several columns named 'a'"):
+        open_frame(save("a,a\n1,2\n"))
 
 
 @pytest.mark.parametrize(
@@ -182,7 +246,7 @@ def test_repeated_names_are_left_to_the_caller(save):
 )
 def test_a_damaged_file_names_its_fault(save, content, message):
     with pytest.raises(InputError, match=rf"trips\.csv.*{message}"):
-        read_table(save(content))
+        open_frame(save(content))
 
 
 @pytest.mark.parametrize(
@@ -196,7 +260,7 @@ def test_a_damaged_file_names_its_fault(save, content, message):
 )
 def test_a_wrong_suffix_is_explained(save, name, message):
     with pytest.raises(InputError, match=message):
-        read_table(save(CLEAN, name))
+        open_frame(save(CLEAN, name))
 
 
 @pytest.mark.parametrize(
@@ -248,7 +312,7 @@ def test_codes_stay_as_typed(save, typed):
 def test_an_ambiguous_value_needs_a_setting(save, value, separator, setting, readings):
     path = save(column_of([value], separator))
     with pytest.raises(InputError, match=f"'x' holds '{value}'.*{setting}=.*--{setting}"):
-        read_table(path)
+        open_frame(path)
     assert read(path, used=lambda name: name != "x")["x"] == [value]
     for choice, plain in readings.items():
         assert read(File(path, **{setting: choice}))["x"] == [plain]
@@ -271,12 +335,14 @@ def test_the_rest_of_the_file_settles_a_value(save, content, plain):
 
 def test_an_impossible_date_is_named(save):
     with pytest.raises(InputError, match="'31/02/2024', which is not a date"):
-        read_table(save(column_of(["13/01/2024", "31/02/2024"])))
+        open_frame(save(column_of(["13/01/2024", "31/02/2024"])))
     with pytest.raises(InputError, match=r"'13/01/2024'.*dates='mdy'"):
-        read_table(File(save(column_of(["13/01/2024"])), dates="mdy"))
+        open_frame(File(save(column_of(["13/01/2024"])), dates="mdy"))
 
 
-@pytest.mark.parametrize("setting", [{"decimal": ";"}, {"dates": "ymd"}, {"sheet": 0}, {"path": 3}])
+@pytest.mark.parametrize(
+    "setting", [{"decimal": ";"}, {"dates": "ymd"}, {"sheet": 0}, {"path": 3}, {"encoding": "zip"}]
+)
 def test_settings_are_checked(setting):
     with pytest.raises(InputError, match=f"{next(iter(setting))} must be"):
         File(**{"path": "trips.csv"} | setting)
@@ -288,7 +354,7 @@ def test_a_pattern_stacks_files_by_column_name(save, tmp_path):
     assert read(tmp_path / "*.csv") == {"day": ["2024-02-01", "2024-02-13"], "km": ["2.5", "2.5"]}
     save("day,miles\n01/02/2024,2.5\n", "c.csv")
     with pytest.raises(InputError, match=r"c\.csv must have the same columns.*'km', 'miles'"):
-        read_table(tmp_path / "*.csv")
+        open_frame(tmp_path / "*.csv")
 
 
 def test_an_existing_name_is_no_pattern(save, tmp_path):
@@ -297,20 +363,21 @@ def test_an_existing_name_is_no_pattern(save, tmp_path):
     with pytest.raises(InputError, match="There is no file"):
         File(tmp_path / "*.tsv").paths()
     with pytest.raises(InputError, match="It is a folder"):
-        read_table(tmp_path)
+        open_frame(tmp_path)
 
 
 def test_parquet_keeps_its_types(save, tmp_path):
     pyarrow.parquet.write_table(pa.table({"km": [1], "zone": ["1,5"]}), tmp_path / "a.parquet")
     pyarrow.parquet.write_table(pa.table({"zone": ["01"], "km": [2.5]}), tmp_path / "b.parquet")
-    table, untyped = read_table(tmp_path / "*")
-    assert (table.to_pydict(), untyped) == ({"km": [1.0, 2.5], "zone": ["1,5", "01"]}, False)
+    frame = open_frame(tmp_path / "*")
+    assert not frame.untyped
+    assert frame.native.to_pydict() == {"km": [1.0, 2.5], "zone": ["1,5", "01"]}
     pyarrow.parquet.write_table(pa.table({"km": ["far"], "zone": ["2"]}), tmp_path / "c.parquet")
     with pytest.raises(InputError, match=r"differ in type.*km"):
-        read_table(tmp_path / "*")
+        open_frame(tmp_path / "*")
     save(CLEAN)
-    with pytest.raises(InputError, match="both Parquet and other files"):
-        read_table(tmp_path / "*")
+    with pytest.raises(InputError, match="parquet and other files"):
+        open_frame(tmp_path / "*")
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "csv.gz", "tsv.gz"])
@@ -320,6 +387,18 @@ def test_written_text_reads_back(tmp_path, suffix):
     write_table(pa.table(columns), path)
     assert read(path) == columns
     assert pd.read_csv(path, sep="\t" if "tsv" in suffix else ",").shape == (3, 8)
+
+
+def test_a_file_that_another_program_holds_is_refused_early(save, tmp_path, monkeypatch):
+    def refuse(*paths):
+        raise PermissionError
+
+    path = save(CLEAN)
+    monkeypatch.setattr(type(path), "replace", refuse)
+    with pytest.raises(InputError, match="another program has it open"):
+        write_table(pa.table(TRIPS), path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert read(path) == TRIPS
 
 
 WORKBOOK = [
@@ -354,12 +433,23 @@ def test_workbook_cells_keep_their_meaning(save_workbook):
     }
 
 
+@pytest.mark.parametrize("epoch", [CALENDAR_WINDOWS_1900, CALENDAR_MAC_1904])
+def test_a_clock_time_in_a_workbook_may_pass_midnight(tmp_path, epoch):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    book.active.append(["depart"])
+    for row, minutes in enumerate([450, 1440, 1450], 2):
+        book.active.cell(row, 1, minutes / 1440).number_format = "hh:mm"
+    book.save(tmp_path / "trips.xlsx")
+    assert read(tmp_path / "trips.xlsx") == {"depart": ["07:30", "24:00", "24:10"]}
+
+
 def test_several_tables_need_a_sheet(save_workbook):
     path = save_workbook(people=[["age", "sex"], [30, "F"]], trips=WORKBOOK)
     with pytest.raises(InputError, match=r"'people', 'trips'.*--sheet"):
-        read_table(path)
+        open_frame(path)
     with pytest.raises(InputError, match="Did you mean 'trips'"):
-        read_table(File(path, sheet="trip"))
+        open_frame(File(path, sheet="trip"))
     assert read(File(path, sheet="trips")) == TRIPS
 
 
@@ -367,7 +457,7 @@ def test_a_workbook_names_the_extra_that_it_needs(save_workbook, monkeypatch):
     path = save_workbook(trips=WORKBOOK)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(InputError, match=r"pip install '\.\[xlsx\]'"):
-        read_table(path)
+        open_frame(path)
 
 
 @pytest.mark.parametrize(
@@ -391,7 +481,7 @@ def test_real_files_need_no_settings(data_folder, name, separator, encoding):
         typed = typed.replace(",", ".", regex=True)
     if name == "agency_files/france_2008.csv":
         typed = typed.replace(r"^(\d\d)/(\d\d)/(\d{4})$", r"\3-\2-\1", regex=True)
-    table, _ = read_table(path)
+    table = open_frame(path).native
     assert table.column_names == list(typed)
     for column, cells in typed.items():
         found = table[column].cast(pa.string()).fill_null("")

@@ -158,6 +158,8 @@ class Storage:
 
     @functools.cached_property
     def measure(self) -> str:
+        if self.clock == "YYYYMMDD":
+            return "dates"
         return "clock times" if self.clock else measure_of(self.type)
 
 

@@ -204,7 +204,7 @@ class Pandas(Library):
         return frame.iloc[:, positions]
 
     def from_arrow(self, table: pa.Table) -> NativeFrame:
-        return table.to_pandas()
+        return table.to_pandas(use_threads=False)
 
     def build(self, columns: Columns, like: NativeFrame = None) -> NativeFrame:
         arrays = [self._array(*values) for values in columns.values()]

@@ -3,13 +3,11 @@
 import codecs
 import contextlib
 import csv
-import dataclasses
-import gzip
+import functools
 import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,12 +15,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .._base.errors import InputError
-from .text_columns import TEXT, columns_of, in_parallel, matching
+from .._base.threads import map_columns
+from .parts import arrow_may_thread
+from .text_columns import TEXT, columns_of, matching
 from .titles import MARGIN_ROWS, Row, Sheet, find_footer, find_header
 
 BLOCK_BYTES = 1 << 23
 SAMPLE_BYTES = 1 << 16
 SEPARATORS = [",", ";", "\t", "|"]
+LONG_RUN = re.compile(r'([^,;\t|"\n]{80})[^,;\t|"\n]+')
 SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t ]*(\r\n?|\n)', re.IGNORECASE)
 
 
@@ -59,20 +60,13 @@ class Head(NamedTuple):
         return body[:size], [record.cells for record in footer]
 
     @long_cells_allowed()
-    def parse(self, body: pa.Buffer, line: int) -> Sheet:
+    def parse(self, body: pa.Buffer, line: int, threads: int) -> Sheet:
         """Whole rows of data, which start on `line`."""
         names, separator = self.names, self.separator
-        columns = _parse_regular(body, separator, names, max(self.width, len(names)))
+        columns = _parse_regular(body, separator, names, max(self.width, len(names)), threads)
         if columns is None:
             columns = columns_of(_checked(_records(body, separator, line), names), len(names))
         return Sheet(names, columns, self.skipped, comma_separated=separator == ",")
-
-
-def read_delimited(path: Path) -> Sheet:
-    text = _as_utf8(path)
-    head = read_head(text)
-    body, footer = head.without_footer(text[head.size :])
-    return dataclasses.replace(head.parse(body, head.line), skipped=head.skipped + footer)
 
 
 @long_cells_allowed()
@@ -89,41 +83,11 @@ def read_head(text: pa.Buffer) -> Head:
         raise InputError("It is empty.")
     header, start = find_header(rows)
     if any("\0" in name for name in rows[header]):
-        raise InputError("It is not a table of text. Save it as CSV in UTF-8.")
+        raise UnicodeError
     width, line = (len(rows[start]), top[start].line) if start < len(rows) else (0, 0)
     size += sum(record.size for record in top[:start])
     skipped = rows[:header] + rows[header + 1 : start]
     return Head(separator, rows[header], width, size, line, skipped)
-
-
-def is_compressed(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-def other_encoding(opening: bytes) -> str:
-    """Of a file that is not in UTF-8."""
-    return "utf-16" if opening[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "cp1252"
-
-
-def _as_utf8(path: Path) -> pa.Buffer:
-    """A plain UTF-8 file is mapped, and never copied."""
-    if is_compressed(path):
-        content = pa.py_buffer(gzip.decompress(path.read_bytes()))
-    else:
-        with pa.memory_map(str(path)) as file:
-            content = file.read_buffer()
-    if _is_utf8(content):
-        return content
-    return pa.py_buffer(str(content, other_encoding(content[:2].to_pybytes())).encode())
-
-
-def _is_utf8(content: pa.Buffer) -> bool:
-    offsets = pa.array([0, content.size], pa.int64()).buffers()[1]
-    try:
-        pa.LargeStringArray.from_buffers(1, offsets, content).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def _lines(text: pa.Buffer) -> io.TextIOWrapper:
@@ -136,6 +100,7 @@ def _find_separator(text: pa.Buffer) -> str:
 
     lines = (line.rstrip("\r\n") for line in _lines(text).readlines(SAMPLE_BYTES)[:MARGIN_ROWS])
     sample = "\n".join(line for line in lines if line.strip()).replace("\0", "")
+    sample = LONG_RUN.sub(r"\1", sample)  # its patterns take quadratic time on a long cell
     dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS) if sample else None
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
@@ -178,36 +143,43 @@ def _footer(body: pa.Buffer, separator: str, names: Row) -> list[Record]:
 
 
 def _parse_regular(
-    body: pa.Buffer, separator: str, names: Row, width: int
+    body: pa.Buffer, separator: str, names: Row, width: int, threads: int
 ) -> list[pa.DictionaryArray] | None:
-    """Parse on all cores. None if some line needs a closer look."""
+    """None if some line needs a closer look."""
     positions = [str(position) for position in range(width)]
     blocks = (body[start:][:BLOCK_BYTES] for start in range(0, body.size, BLOCK_BYTES))
     quoted = any(b'"' in block.to_pybytes() for block in blocks)
+    threaded = arrow_may_thread(threads)
+    size = BLOCK_BYTES if threaded else body.size + 1  # each block has its own dictionaries
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=positions, block_size=BLOCK_BYTES),
+            pyarrow.csv.ReadOptions(column_names=positions, block_size=size, use_threads=threaded),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(positions, TEXT), check_utf8=False
             ),
         )
+        columns = map_columns(_checked_text, table.columns, len(table), threads)
     except pa.ArrowInvalid:
         return None
-    columns = in_parallel(pa.ChunkedArray.combine_chunks, table.columns)
     if any(len(matching(column.dictionary, r"\S")) for column in columns[len(names) :]):
         return None
-    if quoted and any(
-        in_parallel(lambda cells: _is_misquoted(cells.dictionary, separator, width), columns)
-    ):
+    is_misquoted = functools.partial(_is_misquoted, separator, width)
+    if quoted and any(map_columns(is_misquoted, columns, len(table), threads)):
         return None
     return columns[: len(names)]
 
 
-def _is_misquoted(cells: pa.Array, separator: str, width: int) -> bool:
+def _checked_text(chunks: pa.ChunkedArray) -> pa.DictionaryArray:
+    column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    column.dictionary.validate(full=True)  # as UTF-8
+    return column
+
+
+def _is_misquoted(separator: str, width: int, column: pa.DictionaryArray) -> bool:
     """Whether a quote follows a space, which Arrow takes as text, or a cell may hold whole rows."""
-    cells = matching(cells, r'[\r\n"]')
+    cells = matching(column.dictionary, r'[\r\n"]')
     separators = pc.count_substring(matching(cells, r"[\r\n]"), separator)
     holds_rows = pc.any(pc.greater_equal(separators, width - 1)).as_py()
     return bool(holds_rows or len(matching(cells, r'^ +"')))

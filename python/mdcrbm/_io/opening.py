@@ -1,43 +1,53 @@
 """From what a user passes to a source of batches, and the workers that will read it."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
+from .._base.errors import InputError
 from .._frames.frame import Frame, NativeFrame, is_dask_frame
-from .delimited import is_compressed
-from .parts import Source, batch_rows
-from .reading import FOREIGN_SUFFIXES, WORKBOOK_SUFFIXES, File, are_parquet, is_file, read_table
+from .parts import Source
+from .reading import File, is_file
+from .selection import Selection
+from .sheets import open_sheets
+from .stats_files import READERS, open_stats_files
 from .workers import Workers
-from .writing import FilePath
+from .writing import PARQUET_SUFFIXES, FilePath
 
-SMALL_TEXT_BYTES = 2**26
-USUAL_COMPRESSION = 8
+Table: TypeAlias = NativeFrame | FilePath | File
+Used = Callable[[str], bool]
 
 
 def workers_for(table: object, client: Any) -> Workers:
     """A Dask frame goes to the current client, if there is one."""
     if client is None and not is_dask_frame(table):
         return Workers()
-    from .dask import connect
+    from .cluster import connect
 
     return connect(client)
 
 
 def open_frame(
-    table: object, role: str = "the table", *, used: Callable[[str], bool] = lambda name: True
+    table: object,
+    role: str = "the table",
+    *,
+    used: Used = lambda name: True,
+    threads: int | None = None,
 ) -> Frame:
-    """A whole table in memory. Only the `used` columns of a file are interpreted."""
-    if not is_file(table):
+    """`open_table`, for a table that is wanted whole in memory."""
+    if not is_file(table) and not isinstance(table, Selection):
         return Frame.of(table, role)
-    content, untyped = read_table(table, used)
-    return Frame(content, str(table), untyped=untyped)
+    with Workers() as workers:
+        return workers.gather(open_table(table, used, workers, threads))
 
 
-def open_table(table: object, used: Callable[[str], bool], workers: Workers) -> Source:
+def open_table(table: object, used: Used, workers: Workers, threads: int | None = None) -> Source:
     """Only the `used` columns of a text file are interpreted."""
+    if isinstance(table, Selection):
+        tested = table.columns
+        source = open_table(table.table, lambda n: used(n) or n in tested, workers, threads)
+        return table.of(source, workers)
     if is_dask_frame(table):
-        from .dask import open_dask_frame
+        from .dask_frames import open_dask_frame
 
         return open_dask_frame(table, workers)
     if not is_file(table):
@@ -45,26 +55,13 @@ def open_table(table: object, used: Callable[[str], bool], workers: Workers) -> 
         return Source.of(frame, frame.kind)
     file = table if isinstance(table, File) else File(table)
     paths = file.paths()
-    if are_parquet(paths, file):
+    suffixes = {path.suffix.lower() for path in paths}
+    if suffixes <= {*PARQUET_SUFFIXES} or (paths[0].is_dir() and any(paths[0].rglob("*.parquet"))):
         from .parquet import open_parquet
 
-        source = open_parquet(paths)
-        if source.rows > (0 if workers.remote else batch_rows(len(source.names))):
-            return source
-    elif all(map(_is_text, paths)) and (workers.remote or _text_bytes(paths) > SMALL_TEXT_BYTES):
-        from .text_blocks import open_text
-
-        if (source := open_text(paths, file, used, workers)).rows:
-            return source
-    return Source.of(open_frame(table, used=used), None)
-
-
-def _is_text(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() not in WORKBOOK_SUFFIXES + FOREIGN_SUFFIXES
-
-
-def _text_bytes(paths: list[Path]) -> int:
-    return sum(p.stat().st_size * (USUAL_COMPRESSION if is_compressed(p) else 1) for p in paths)
-
-
-Table: TypeAlias = NativeFrame | FilePath | File
+        return open_parquet(paths, file, threads)
+    if suffixes <= {*READERS}:
+        return open_stats_files(paths, file)
+    if typed := suffixes & {*PARQUET_SUFFIXES, *READERS}:
+        raise InputError(f"{file.path} matches {min(typed)} and other files. Narrow the pattern.")
+    return open_sheets(paths, file, used, workers, threads)

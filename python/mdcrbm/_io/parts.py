@@ -4,12 +4,13 @@ import dataclasses
 import functools
 import importlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from .._base.errors import InputError
+from .._base.errors import InputError, listing
 from .._frames.arrow import Storage
 from .._frames.frame import Frame, NativeFrame, arrow_frame
 
@@ -18,6 +19,11 @@ BATCH_CELLS = 2**22
 
 def batch_rows(columns: int) -> int:
     return max(BATCH_CELLS // max(columns, 4), 1)
+
+
+def arrow_may_thread(threads: int) -> bool:
+    """Its pool belongs to the whole process, so a call that has fewer threads does without."""
+    return threads >= max(pa.cpu_count(), 2)
 
 
 class Part(Protocol):
@@ -132,6 +138,14 @@ class Source:
 
 def pandas_dtypes(frame: Any) -> dict[str, str]:
     return {str(name): str(dtype) for name, dtype in frame.dtypes.items()}
+
+
+def require_same_columns(headers: list[list[str]], paths: list[Path]) -> None:
+    for names, path in zip(headers, paths, strict=True):
+        if odd := sorted({*names} ^ {*headers[0]}):
+            raise InputError(
+                f"{paths[0]} and {path} must have the same columns, but differ in {listing(odd)}."
+            )
 
 
 def concatenate(tables: Sequence[pa.Table]) -> pa.Table:

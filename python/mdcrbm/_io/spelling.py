@@ -15,6 +15,7 @@ from .titles import Sheet
 SPACING = r" '\x{2019}\x{a0}\x{2009}\x{202f}"  # between thousands, in any country
 MINUS = "\u2212"
 PLAIN_DATES = (f"{ISO}$", rf"{ISO} \d\d:\d\d:\d\d$")
+ANSWERS = r"^\d\d?$|^[1-9]\d?,[1-9]\d?$"  # one or two, to a question that allows several
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -30,13 +31,11 @@ class Spelling(NamedTuple):
     timed: bool = False
     mark: str | None = None  # of its decimals
 
-    def apply(self, column: pa.DictionaryArray, dates: Dates | None = None) -> pa.DictionaryArray:
-        """`dates` saves parsing the column again."""
+    def apply(self, column: pa.DictionaryArray) -> pa.DictionaryArray:
         if len(text := _present(column)) == 0:
             return column
         if self.order is not None:
-            dates = dates or Dates.split(text)
-            if dates is None:
+            if (dates := Dates.split(text)) is None:
                 raise InputError("It changed while it was being read.")
             spelled = dates.iso(self.order, timed=self.timed)
         else:
@@ -51,7 +50,7 @@ def telling_cells(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """A few cells that a `Speller` judges as it would judge the column, alone or with others."""
     text = _present(column)
     found = [text[:GLANCE], column.dictionary[:1]]
-    for pattern in (*PLAIN_DATES, LAYOUT, *map(_number_pattern, OTHER_MARK)):
+    for pattern in (*PLAIN_DATES, LAYOUT, ANSWERS, *map(_number_pattern, OTHER_MARK)):
         if all_spelled(text[:GLANCE], pattern):
             found.append(text.filter(pc.invert(pc.match_substring_regex(text, pattern)))[:1])
     found.append(matching(text, "[.,]")[:1])
@@ -70,19 +69,15 @@ class Speller:
         self._sheets, self._decimal, self._dates = sheets, decimal, dates
         self._shown = functools.cache(lambda find, part: set(find(sheets[part])))
 
-    def normalise(self, part: int, position: int) -> pa.DictionaryArray:
-        spelling, dates = self.judge(part, position)
-        return spelling.apply(self._sheets[part].columns[position], dates)
-
-    def judge(self, part: int, position: int) -> tuple[Spelling, Dates | None]:
+    def judge(self, part: int, position: int) -> Spelling:
         sheet = self._sheets[part]
         text = _present(sheet.columns[position])
         if any(all_spelled(text, pattern) for pattern in PLAIN_DATES):
-            return Spelling(), None
+            return Spelling()
         if (dates := Dates.parse(text)) is not None:
             order = self._date_order(dates, part, sheet.names[position])
-            return Spelling(order, dates.timed() is not None), dates
-        return Spelling(mark=self._decimal_mark(text, part, position)), None
+            return Spelling(order, dates.timed() is not None)
+        return Spelling(mark=self._decimal_mark(text, part, position))
 
     def _evidence(self, find: Callable[[Sheet], Iterator[str]], part: int) -> set[str]:
         parts = range(len(self._sheets))
@@ -114,6 +109,12 @@ class Speller:
             return given if given in marks else None
         if marks == {","} and sheet.comma_separated and "." in self._shown(_decimal_marks, part):
             return None  # lists of codes, such as 1,4
+        if marks == {","} and sheet.comma_separated and all_spelled(text, ANSWERS):
+            raise InputError(
+                f"Column {sheet.names[position]!r} holds {matching(text, ',')[0].as_py()!r}, which "
+                "may be a number or two answers. For a number, give File(path, decimal=',') or "
+                "--decimal. For a label, give decimal='.'."
+            )
         if len(marks) < 2 or not len(marked := matching(text, "[.,]")):
             return max(marks, default=None)
         doubtful = marked[0].as_py()

@@ -1,31 +1,22 @@
 """Columns of text held as dictionaries, so that each spelling is worked on once."""
 
+import dataclasses
 import itertools
 import unicodedata
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._base.threads import map_columns
 from .._frames.arrow import ABSENT_NUMBERS, all_match, blank
-from .titles import Row
+from .titles import Row, Sheet
 from .writing import unguard
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 BATCH_ROWS = 10_000
 GLANCE = 50
-
-Column = TypeVar("Column")
-Result = TypeVar("Result")
-
-
-def in_parallel(work: Callable[[Column], Result], columns: Iterable[Column]) -> list[Result]:
-    """Arrow works on a column with one thread, and lets others run meanwhile."""
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(work, columns))
 
 
 def columns_of(rows: Iterable[Row], width: int) -> list[pa.DictionaryArray]:
@@ -56,7 +47,13 @@ def without_unused(column: pa.DictionaryArray) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=column.type.ordered)
 
 
-def trim(column: pa.DictionaryArray) -> pa.DictionaryArray:
+def tidy(sheet: Sheet, threads: int) -> Sheet:
+    names = compose_accents(unguard(pa.array(sheet.names, pa.string()))).to_pylist()
+    columns = _without_empty_rows(map_columns(_trim, sheet.columns, sheet.rows, threads))
+    return dataclasses.replace(sheet, names=names, columns=columns)
+
+
+def _trim(column: pa.DictionaryArray) -> pa.DictionaryArray:
     # Fixed-width exports pad their cells with NUL.
     text = unguard(pc.utf8_trim_whitespace(pc.ascii_rtrim(column.dictionary, "\0")))
     return respell(column, blank(text, pc.equal(text, "")))
@@ -69,7 +66,7 @@ def compose_accents(text: pa.Array) -> pa.Array:
     return text
 
 
-def without_empty_rows(columns: list[pa.DictionaryArray]) -> list[pa.DictionaryArray]:
+def _without_empty_rows(columns: list[pa.DictionaryArray]) -> list[pa.DictionaryArray]:
     if not all(column.null_count for column in columns):
         return columns
     filled = np.zeros(len(columns[0]), bool)

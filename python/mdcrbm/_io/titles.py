@@ -28,6 +28,10 @@ class Sheet:
     comma_separated: bool = False
     numeric: frozenset[int] = frozenset()  # the columns where a workbook stored fractions
 
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0])
+
 
 def find_header(rows: Sequence[Row]) -> tuple[int, int]:
     """The positions of the header and of the first row of data. Some row must be filled."""

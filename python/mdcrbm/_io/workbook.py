@@ -15,6 +15,7 @@ from .text_columns import columns_of
 from .titles import MARGIN_ROWS, Row, Sheet, find_footer, find_header
 
 ZERO_PADDED = re.compile("00+")
+SHOWS_DATE = re.compile("[dy]", re.IGNORECASE)
 HALF_SECOND = datetime.timedelta(seconds=0.5)
 
 
@@ -96,6 +97,11 @@ def _text(cell: Any) -> str:
             padded = ZERO_PADDED.fullmatch(cell.number_format)
             return digits.zfill(len(cell.number_format)) if padded else digits
         case datetime.datetime():
+            # A clock time such as 24:10 is stored as a moment on the calendar's first day.
+            if value.year < 1905 and not SHOWS_DATE.search(cell.number_format):
+                from openpyxl.utils.datetime import to_excel
+
+                return _clock(datetime.timedelta(to_excel(value, cell.parent.parent.epoch)))
             if value.time() == datetime.time():
                 return str(value.date())
             return str((value + HALF_SECOND).replace(microsecond=0))

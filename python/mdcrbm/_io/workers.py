@@ -4,15 +4,19 @@ import contextlib
 import contextvars
 import functools
 import io
+import operator
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from .parts import Job, is_lazy
+from .._frames.frame import Frame, arrow_frame
+from .parts import Job, Source, concatenate, is_lazy
+from .text_columns import TEXT
 
 Records = NDArray[Any]
 Result = TypeVar("Result")
@@ -55,6 +59,14 @@ class Workers(contextlib.AbstractContextManager["Workers"]):
         """How many calls run at once."""
         return 1
 
+    def temporary_file(self) -> IO[bytes]:
+        """It has no name, and so is gone even after a kill."""
+        return self.held.enter_context(tempfile.TemporaryFile(buffering=0))
+
+    def persist(self, lazy: list[Any]) -> list[Any]:
+        """Dask's delayed values, computed once for all passes where workers can hold them."""
+        return lazy
+
     def call(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         return (call() for call in calls)
 
@@ -67,30 +79,40 @@ class Workers(contextlib.AbstractContextManager["Workers"]):
         for job in jobs:
             yield from _here(job).run()
 
+    def gather(self, source: Source, names: Sequence[str] | None = None) -> Frame:
+        """All rows, with at least the named columns."""
+        if source.frame is not None:
+            return source.frame
+        names = source.names if names is None else names
+        tables = list(self.run(source.jobs(operator.methodcaller("to_arrow", names), names)))
+        empty = pa.table(dict.fromkeys(names, pa.array([], TEXT if source.untyped else pa.null())))
+        return arrow_frame(concatenate(tables or [empty]), untyped=source.untyped)
+
     def run_overlapped(self, jobs: Iterable[Job], threads: int) -> Iterator[Any]:
         """`run`, for work that may be done on two batches at once. Much of it uses one core."""
-        if self.remote or threads == 1:
+        if self.remote:
             return self.run(jobs)
         deferred = (
             job._replace(work=functools.partial(functools.partial, job.work)) for job in jobs
         )
-        return overlapped(self.run(deferred))
+        return overlapped(self.run(deferred), threads)
 
     def deal(
         self, jobs: Sequence[Job], receive: Callable[[Any], None], shards: int, threads: int = 1
     ) -> Shards:
         """For work that returns a pair: something for `receive`, and `Dealt` records."""
-        # A file without a name is gone even after a kill.
-        file = tempfile.TemporaryFile(buffering=0) if shards else io.BytesIO()  # noqa: SIM115
-        spool = Spool(self.held.enter_context(file))
+        spool = Spool(self.temporary_file() if shards else io.BytesIO())
         for result, dealt in self.run_overlapped(jobs, threads):
             receive(result)
             spool.add(dealt)
         return spool
 
 
-def overlapped(calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+def overlapped(calls: Iterable[Callable[[], Result]], threads: int) -> Iterator[Result]:
     """The results in order. Each call starts while the one before it is still running."""
+    if threads == 1:
+        yield from (call() for call in calls)
+        return
     with ThreadPoolExecutor(2) as pool:
         running: list[Future[Result]] = []
         for call in calls:
@@ -105,30 +127,35 @@ def _here(job: Job) -> Job:
     return job._replace(part=part.compute(scheduler="synchronous")) if is_lazy(job) else job
 
 
+def append(file: IO[bytes], content: bytes | memoryview) -> int:
+    """Write at the end of a temporary file, and return where that was."""
+    start, content = file.seek(0, io.SEEK_END), memoryview(content)
+    try:
+        while len(content):
+            content = content[file.write(content) :]
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"{error.strerror} for temporary files in {tempfile.gettempdir()}. "
+            "Set TMPDIR to a folder with more room",
+        ) from None
+    return start
+
+
 class Spool:
     """Shards in one file, as a piece from every batch."""
 
     remote = False
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.size = file, 0
+        self.file = file
         self.starts: list[NDArray[np.int64]] = []
         self.dtype = np.dtype(np.uint8)
 
     def add(self, dealt: Dealt) -> None:
         self.dtype = dealt.records.dtype
-        self.starts.append(self.size + dealt.starts * self.dtype.itemsize)
-        content = dealt.records.view(np.uint8)
-        self.size += len(content)
-        try:
-            while len(content):
-                content = content[self.file.write(content.data) :]
-        except OSError as error:
-            raise OSError(
-                error.errno,
-                f"{error.strerror} for temporary files in {tempfile.gettempdir()}. "
-                "Set TMPDIR to a folder with more room",
-            ) from None
+        start = append(self.file, dealt.records.view(np.uint8).data)
+        self.starts.append(start + dealt.starts * self.dtype.itemsize)
 
     def visit(self, calls: Iterable[tuple[int, Callable[[Records], Result]]]) -> Iterator[Result]:
         for shard, function in calls:

@@ -32,6 +32,13 @@ def check_destination(path: FilePath) -> Path:
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}.")
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it exists, and is not an ordinary file.")
+    if target.exists():
+        try:
+            target.replace(target)  # changes nothing, but fails on Windows if the file is open
+        except PermissionError:
+            raise InputError(
+                f"Cannot write {path}: it is protected, or another program has it open."
+            ) from None
     return target
 
 
@@ -156,6 +163,8 @@ def new_folder(path: FilePath) -> Iterator[Path]:
     partial.mkdir()
     try:
         yield partial
+        if target.exists():
+            target.rmdir()  # Windows renames onto no folder, not even an empty one
         partial.replace(target)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import InputError
-from .._frames.frame import Frame
-from .parts import InMemory, Job, Source, is_lazy, pandas_dtypes
+from .parts import InMemory, Job, is_lazy
 from .workers import Dealt, Records, Result, Shards, Workers
 
 PATIENCE = 60  # seconds to wait for a first worker
@@ -49,28 +48,6 @@ def connect(client: Any) -> Workers:
         raise InputError(f"Cannot reach a Dask scheduler at {client}: {error}") from None
     cluster.held.callback(cluster.client.close)
     return cluster
-
-
-def open_dask_frame(table: Any, workers: Workers) -> Source:
-    import dask
-
-    names = Frame.of(table._meta).names
-    parts = [dask.delayed(_as_part)(partition) for partition in table.to_delayed()]
-    unsized = Source(names, [(part, 0) for part in parts])
-    sizes = workers.finish((job, _count_rows) for job in unsized.jobs(repr, names))
-    filled = [(part, size) for part, size in zip(parts, sizes, strict=True) if size]
-    if not filled:
-        return Source.of(Frame.of(table._meta), "pandas")
-    return Source(names, filled, kind="pandas", dtypes=pandas_dtypes(table))
-
-
-def _as_part(partition: Any) -> InMemory:
-    return InMemory(Frame.of(partition))
-
-
-def _count_rows(job: Job) -> int:
-    assert isinstance(job.part, InMemory)
-    return job.part.frame.rows
 
 
 class Cluster(Workers):
@@ -111,6 +88,9 @@ class Cluster(Workers):
         finally:
             if waiting and self.client.status == "running":
                 self.client.cancel(list(waiting))
+
+    def persist(self, lazy: list[Any]) -> list[Any]:
+        return self.client.persist(lazy)
 
     def call(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         return self.in_order(map(self.submit, calls))

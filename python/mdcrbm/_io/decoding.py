@@ -1,0 +1,65 @@
+"""From the bytes of a text file, compressed or not, to UTF-8."""
+
+import codecs
+import gzip
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+
+# What Windows saves in. Among all that chardet knows, a few labels are too little to choose by.
+CODE_PAGES = [f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 932)] + ["gb18030"]
+USUAL = ("utf-8", "utf-16", "cp1252")
+CHUNK_BYTES = 2**18
+TELLING_CHUNKS = 4
+BREAKS = bytes.maketrans(b'\r,;\t"', b"\n" * 5)
+
+
+class Text(NamedTuple):
+    path: Path
+    encoding: str
+    doubtful: str | None = None  # a cell that a guessed encoding reads otherwise than cp1252 does
+
+    @classmethod
+    def of(cls, path: Path, encoding: str | None) -> Self:
+        cells = [] if encoding else _cells_beyond_ascii(cls(path, "utf-8"))
+        encoding = codecs.lookup(encoding or _guess(cells)).name.removesuffix("-sig")
+        if encoding in USUAL or not cells:
+            return cls(path, encoding)
+        readings = ([c.decode(each, "replace") for each in (encoding, "cp1252")] for c in cells)
+        doubtful = next((own for own, western in readings if own != western), None)
+        return cls(path, encoding if doubtful else "cp1252", doubtful)
+
+    @property
+    def compressed(self) -> bool:
+        return self.path.suffix.lower() == ".gz"
+
+    @property
+    def seekable(self) -> bool:
+        return self.encoding == "utf-8" and not self.compressed
+
+    def open(self) -> pa.NativeFile:
+        # Arrow's own gzip refuses the zeros that pad some archives.
+        stream = pa.input_stream(gzip.open(self.path) if self.compressed else self.path, None)  # noqa: SIM115
+        return pa.transcoding_input_stream(stream, self.encoding, "utf-8")
+
+
+def _cells_beyond_ascii(text: Text) -> list[bytes]:
+    """Only they tell an encoding, and the first may come late. A byte-order mark stays first."""
+    cells: list[bytes] = []
+    rest, left = b"", TELLING_CHUNKS
+    with text.open() as stream:
+        while left and (chunk := stream.read(CHUNK_BYTES)):
+            chunk, rest = rest + chunk, b""
+            if not chunk.isascii():
+                *whole, rest = chunk.translate(BREAKS).split(b"\n")
+                cells += whole
+                left -= 1
+    return [cell for cell in dict.fromkeys([*cells, rest] if left else cells) if not cell.isascii()]
+
+
+def _guess(cells: list[bytes]) -> str:
+    import chardet
+
+    among = ["utf-8", "utf-8-sig", "utf-16", *CODE_PAGES]
+    return chardet.detect(b" ".join(cells), include_encodings=among)["encoding"] or "utf-8"
