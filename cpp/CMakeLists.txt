@@ -23,7 +23,8 @@ endif()
 
 # Everything that does not depend on the instruction set.
 file(GLOB host_sources CONFIGURE_DEPENDS
-  src/backend/*.cpp src/choice/*.cpp src/file/*.cpp src/model/*.cpp src/queries/*.cpp)
+  src/backend/*.cpp src/choice/*.cpp src/file/*.cpp src/model/*.cpp src/population/*.cpp
+  src/queries/*.cpp)
 add_library(mdcrbm_host OBJECT ${host_sources})
 target_include_directories(mdcrbm_host PUBLIC src)
 target_include_directories(mdcrbm_host SYSTEM PRIVATE third_party)

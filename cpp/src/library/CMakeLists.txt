@@ -1,7 +1,7 @@
 # The library for embedders: mdcrbm::mdcrbm.
 include(CMakePackageConfigHelpers)
 
-set(sources c_interface.cpp loaded_choice.cpp loaded_rbm.cpp notation.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 if(MDCRBM_STATIC_ISA)
   add_library(mdcrbm STATIC ${sources} $<TARGET_OBJECTS:mdcrbm_host> $<TARGET_OBJECTS:mdcrbm_${MDCRBM_STATIC_ISA}>)
   target_link_libraries(mdcrbm PRIVATE ${CMAKE_DL_LIBS} ${openmp})
