@@ -35,7 +35,7 @@ def declared_roles(schema: Mapping[str, ColumnType]) -> dict[str, str]:
     """The column of each role, but for "zone", which any number of columns may have."""
     columns: dict[str, str] = {}
     for name, kind in schema.items():
-        role = kind.role if isinstance(kind, Modelled) else None
+        role = getattr(kind, "role", None)
         if role and role != "zone" and (other := columns.setdefault(role, name)) != name:
             raise InputError(f"schema: {other!r} and {name!r} both have the role {role!r}.")
     return columns

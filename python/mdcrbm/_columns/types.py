@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from .._base.checks import number_between, whole_number
 from .._base.errors import InputError, listing, nearest
+from .._base.records import Key, fields_by_key, from_stored, to_stored
 
 MOST_BINS = 1024
 ZONE_ROLES = ("origin", "destination", "home", "work", "school", "zone")
@@ -26,13 +27,26 @@ class ColumnType:
         return f"{type(self).__name__}({', '.join(settings)})"
 
     def to_dict(self) -> dict[str, Any]:
-        settings = {key: value for key, value in vars(self).items() if value not in (None, ())}
-        return {"type": type(self).__name__.lower(), **settings}
+        settings = {key: value for key, value in to_stored(self).items() if value not in (None, ())}
+        return {"type": next(key for key in TYPES if type(self) is TYPES[key]), **settings}
+
+    def _require_among(self, field: str, choices: Sequence[str]) -> None:
+        if (value := getattr(self, field)) is not None and value not in choices:
+            raise InputError(
+                f"{type(self).__name__}: {field} must be one of {listing(choices)}, not {value!r}."
+            )
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Ignore(ColumnType):
-    """Left out of the model."""
+    """Left out of the model. With the role "group" it stands in for `group` of `fit`."""
+
+    role: Annotated[str | None, Key("role")] = dataclasses.field(
+        default=None, kw_only=True, compare=False
+    )
+
+    def __post_init__(self) -> None:
+        self._require_among("role", ["group"])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
@@ -46,24 +60,21 @@ class Modelled(ColumnType):
 
     ROLES: ClassVar[tuple[str, ...]] = ()
 
-    missing: Sequence[str | float] = ()
-    not_applicable: Sequence[str | float] = ()
-    empty: str | None = None
-    role: str | None = None
+    missing: Annotated[Sequence[str | float], Key("missing")] = ()
+    not_applicable: Annotated[Sequence[str | float], Key("not_applicable")] = ()
+    empty: Annotated[str | None, Key("empty")] = None
+    role: Annotated[str | None, Key("role")] = None
 
     def __post_init__(self) -> None:
-        for field, choices in [("empty", EMPTINESS), ("role", self.ROLES)]:
-            if (value := getattr(self, field)) is not None and value not in choices:
-                raise InputError(
-                    f"{type(self).__name__}: {field} must be one of "
-                    f"{', '.join(map(repr, choices))}, not {value!r}."
-                )
+        self._require_among("empty", EMPTINESS)
+        self._require_among("role", self.ROLES)
         for field in ("missing", "not_applicable"):
             codes = np.ravel(np.array(getattr(self, field), object)).tolist()
             codes = [code.item() if isinstance(code, np.generic) else code for code in codes]
             if not all(isinstance(code, str | int | float) and code == code for code in codes):
                 raise InputError(f"{field} must list numbers or texts, not {codes!r}.")
-            self._set(field, tuple(codes))
+            # JSON has no infinity.
+            self._set(field, tuple(str(c) if c in (np.inf, -np.inf) else c for c in codes))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -72,7 +83,9 @@ class Categorical(Modelled):
 
     ROLES = LABEL_ROLES
 
-    same_labels_as: str | None = dataclasses.field(default=None, kw_only=True, compare=False)
+    same_labels_as: Annotated[str | None, Key("same_labels_as")] = dataclasses.field(
+        default=None, kw_only=True, compare=False
+    )
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -87,7 +100,7 @@ class Ordinal(Categorical):
     `order` may be left out for numbers and for ordered categoricals.
     """
 
-    order: Sequence[object] | None = None
+    order: Annotated[Sequence[object] | None, Key("order")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,8 +120,8 @@ class Real(Modelled):
     ROLES = NUMBER_ROLES
     UNITS: ClassVar[tuple[str, ...]] = ("gaussian", "softplus")
 
-    bins: int | None = dataclasses.field(default=None, kw_only=True)
-    unit: str | None = dataclasses.field(default=None, kw_only=True)
+    bins: Annotated[int | None, Key("bins")] = dataclasses.field(default=None, kw_only=True)
+    unit: Annotated[str | None, Key("unit")] = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -138,16 +151,21 @@ class Cyclic(Real):
 
     UNITS = ("circle",)
 
-    period: float = 24
+    period: Annotated[float, Key("period")] = 24
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("period", number_between(self.period, "period", 0))
 
 
-TYPES = {
-    kind.__name__.lower(): kind
-    for kind in (Binary, Categorical, Ordinal, Count, Real, Cyclic, Ignore)
+TYPES: dict[str, type[ColumnType]] = {
+    "binary": Binary,
+    "categorical": Categorical,
+    "ordinal": Ordinal,
+    "count": Count,
+    "real": Real,
+    "cyclic": Cyclic,
+    "ignore": Ignore,
 }
 
 
@@ -162,12 +180,12 @@ def column_type(name: str, description: object) -> ColumnType:
     kind = str(settings.pop("type", None)).lower()
     if kind not in TYPES:
         raise InputError(f"schema: {name!r} has the unknown type {kind!r}. {nearest(kind, TYPES)}")
-    known = [field.name for field in dataclasses.fields(TYPES[kind])]
+    known = fields_by_key(TYPES[kind])
     for setting in settings:
         if setting not in known:
-            hint = nearest(setting, known) if known else "It takes none."
+            hint = nearest(setting, known)
             raise InputError(f"schema: {name!r} has the unknown setting {setting!r}. {hint}")
     try:
-        return TYPES[kind](**settings)
+        return from_stored(TYPES[kind], settings)
     except InputError as error:
         raise InputError(f"schema: column {name!r}: {error}") from None

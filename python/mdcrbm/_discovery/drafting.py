@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .. import _core
 from .._base.errors import InputError, require_columns
@@ -15,12 +14,12 @@ from .._columns.classic_units import classic_type
 from .._columns.labels import Labels
 from .._columns.names import are_two_ends
 from .._columns.schema import Schema
-from .._columns.types import Categorical, ColumnType, Ignore, Ordinal, Real
-from .._frames.arrow import Storage, is_empty, is_supported, plain
+from .._columns.types import Categorical, Ignore, Ordinal, Real
+from .._frames.arrow import Storage, plain
 from .._frames.frame import Frame
-from .._io.text_columns import without_unused
 from .draft import Draft, Study
-from .types import Guess, find_codes, give_type, infer
+from .inspection import Inspection
+from .types import find_codes
 
 LEAST_OVERLAP = 0.8
 
@@ -29,6 +28,7 @@ class Sample(NamedTuple):
     """The rows that columns are fitted on: a whole table, or its summary."""
 
     frame: Frame
+    inspection: Inspection
     study: Study
     storage: Callable[[str, pa.Array], Storage]
     filled: Mapping[str, int] = {}  # cells by column, where the frame has only some
@@ -44,22 +44,20 @@ def draft_columns(
     sample: Sample, names: list[str], declared: Schema, threads: int, *, classic: bool
 ) -> Drafted:
     frame, study = sample.frame, sample.study
+    arrays, dated, guesses, _ = sample.inspection
 
     def draft(name: str) -> tuple[Draft | None, str]:
-        if isinstance(declared.get(name), Ignore):
-            return None, ""
-        array = frame.column(name)
-        if frame.untyped:
-            array = give_type(without_unused(array))
-        kind, reason = _decide(name, array, declared.get(name), study)
+        kind, reason = guesses.get(name, (Ignore(), ""))
         if isinstance(kind, Ignore):
             return None, reason
+        array = arrays[name]
         if name in sample.crowded and not isinstance(kind, Real):
             raise InputError(
                 f"Column {name!r} has too many labels, and the limit is {_core.MAX_LABELS:,}. "
                 "Merge some, or leave the column out."
             )
         storage = Storage.of(plain(array[:0])) if frame.untyped else sample.storage(name, array)
+        storage = dated.get(name, storage)
         keeps_codes = name in declared and bool(getattr(kind, "not_applicable", ()))
         filled = sample.filled.get(name, len(array) - array.null_count)
         result = Draft(name, kind, array, storage, study, filled, keeps_codes)
@@ -76,13 +74,6 @@ def draft_columns(
     drafts = {name: result for name, (result, _) in results.items() if result is not None}
     _share_labels(drafts, declared)
     return Drafted(drafts, {name: reason for name, (_, reason) in results.items()})
-
-
-def _decide(name: str, array: pa.Array, declared: ColumnType | None, study: Study) -> Guess:
-    studied = study.take(array)
-    if declared is None or not is_supported(array.type) or pc.all(is_empty(studied)).as_py():
-        return infer(name, studied)
-    return Guess(declared, "is declared")
 
 
 def _labels_of(draft: Draft) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._base.arrays import Floats, Indices, sum_by
+from .._base.arrays import Flags, Floats, Indices, sum_by
 from .._columns.labels import Labels
 from .._columns.links import Link
 from .._columns.schema import Schema
@@ -49,6 +49,7 @@ class Dataset:
     leans: NDArray[np.float32] | None  # likewise, for real-valued units alone
     weights: Floats  # with mean 1
     groups: Indices
+    held: Flags  # the rows that validate
     census: Census
     total_weight: float
     roles: dict[str, str | None]  # the names of the weight and group columns

@@ -17,6 +17,7 @@ from .._columns.schema import Declarations
 from .._columns.types import Categorical, Ignore
 from .._discovery.draft import Study
 from .._discovery.drafting import Sample
+from .._discovery.inspection import inspect, possible_groups
 from .._discovery.table_codec import Coding
 from .._frames.frame import arrow_frame
 from .._frames.keys import group_keys, numbered
@@ -66,8 +67,14 @@ class Preparation:
         with progress_bar(
             shown, total=2 * source.rows, desc="reading twice", unit="row", unit_scale=True
         ) as bar:
-            source = source if small else source.in_arrow(read + _roles(self.weight, self.group))
+            source = source if small else source.in_arrow(read + self._beside(source.names))
             return self._prepare(source, names, workers, bar.update)
+
+    def _beside(self, available: list[str]) -> list[str]:
+        """The columns that are read but not modelled."""
+        unused = [name for name in available if not self.is_used(name)]
+        groups = [self.group] if self.group else possible_groups(unused, self.declared.columns)
+        return _distinct(self.weight, *groups)
 
     def _prepare(
         self, source: Source, names: list[str], workers: Workers, on_rows: Callable[[int], object]
@@ -76,15 +83,24 @@ class Preparation:
         settings = self.settings or Settings(validation=0)
         read = [name for name in names if self.is_used(name)]
         labelled = [n for n, kind in self.declared.columns.items() if isinstance(kind, Categorical)]
-        roles = _roles(self.weight, self.group)
-        summariser = Summariser(read, roles, self.weight, labelled, self.threads)
+        summariser = Summariser(
+            read, self._beside(source.names), self.weight, labelled, self.threads
+        )
         summary = summarise(source, summariser, workers, STUDIED_ROWS, on_rows)
         require_weight(self.weight, summary.size)
         table, positions, weights = summary.rows
         frame = arrow_frame(table, untyped=source.untyped)
         mean = float(summary.total_weight / summary.size)
         weights = relative(weights, mean)
-        group = self.group
+        inspection = inspect(
+            frame,
+            read,
+            self.declared.columns,
+            weight=self.weight,
+            group=self.group,
+            threads=threads,
+        )
+        group = inspection.group
         # Where it can, a row of weight 0 leaves no trace, not even in the others' random numbers.
         keys = group_keys(frame, group, np.arange(frame.rows) if small else positions)
         holdout = Holdout.of(
@@ -95,7 +111,7 @@ class Preparation:
         studied = slice(None) if small else np.flatnonzero(summary.sampled | summary.extreme)
         standing = weights * np.where(summary.sampled, 1, summary.sampled.sum() / summary.size)
         study = Study(studied, standing[studied], numbered(keys[studied]))
-        sample = Sample(frame, study, source.storage, summary.filled, summary.crowded)
+        sample = Sample(frame, inspection, study, source.storage, summary.filled, summary.crowded)
         coding = Coding.fit(sample, names, self.declared, threads, settings.classic)
 
         gathering, course = Gathering(coding, on_rows), None
@@ -109,20 +125,26 @@ class Preparation:
             encoder = Encoder(
                 coding.without_rows(), self.weight, group, mean, share, holdout, plan, self.threads
             )
-            jobs = source.jobs(encoder, coding.names + _roles(self.weight, group))
+            jobs = source.jobs(encoder, _distinct(*coding.names, self.weight, group))
             shards = workers.deal(jobs, gathering.add, plan.stored if plan else 0, threads)
             course = plan and rounds.Course(plan, shards, np.concatenate(gathering.held))
-        return Prepared(self._dataset(gathering, group, float(summary.total_weight)), course)
+        data = self._dataset(gathering, group, holdout, float(summary.total_weight))
+        return Prepared(data, course)
 
     @staticmethod
     def _held_rows(columns: int) -> int:
         return max(min(HELD_ROWS, HELD_CELLS // columns), STUDIED_ROWS)
 
-    def _dataset(self, gathering: Gathering, group: str | None, total_weight: float) -> Dataset:
+    def _dataset(
+        self, gathering: Gathering, group: str | None, holdout: Holdout, total_weight: float
+    ) -> Dataset:
         gathering.check_rules()
         coding, kept = gathering.coding, Kept.joined(gathering.kept)
+        schema = dict(coding.schema)
+        if group is not None and isinstance(schema.get(group), Ignore):
+            schema[group] = Ignore(role="group")
         return Dataset(
-            schema=coding.schema,
+            schema=schema,
             reasons=coding.reasons,
             variables=coding.free,
             derived=coding.derived,
@@ -132,6 +154,7 @@ class Preparation:
             leans=kept.leans,
             weights=kept.weights,
             groups=numbered(kept.groups),
+            held=holdout.holds(kept.groups),
             census=gathering.census,
             total_weight=total_weight,
             roles={"weight": self.weight, "group": group},
@@ -146,8 +169,6 @@ class Preparation:
             require_columns([] if name is None else [name], available, role)
         chosen = available if columns is None else columns
         names = [name for name in chosen if name not in (weight, group)]
-        if untitled := [name for name in names if not isinstance(name, str)]:
-            raise InputError(f"Column names must be text, and {untitled[0]!r} is not. Rename it.")
         if len(names) > _core.MAX_COLUMNS:
             raise InputError(
                 f"The table has {len(names):,} columns, and the limit is {_core.MAX_COLUMNS:,}. "
@@ -156,5 +177,5 @@ class Preparation:
         return names
 
 
-def _roles(weight: str | None, group: str | None) -> list[str]:
-    return list(dict.fromkeys(name for name in (weight, group) if name is not None))
+def _distinct(*names: str | None) -> list[str]:
+    return list(dict.fromkeys(name for name in names if name is not None))

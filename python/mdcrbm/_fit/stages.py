@@ -19,6 +19,7 @@ from .._io.parts import Source
 from .._io.workers import Workers
 from .._model.fitted import Fitted
 from .._model.notes import ENOUGH_SUPPORT, Notes
+from .account import give_account
 from .balancing import Calibration
 from .checkpoint import Checkpoint
 from .dataset import Dataset
@@ -62,7 +63,7 @@ def fit(
             bar.set_postfix(cost=cost, refresh=False)
             bar.update()
 
-        shared = settings.validation, column_weights, rng, compute, checkpoint
+        shared = column_weights, rng, compute, checkpoint
         if course is None:
             training = Training(data, recipe, *shared)
         else:
@@ -127,6 +128,7 @@ def fit(
     )
     if checkpoint:
         checkpoint.remove()
+    give_account(data, preparation.group, preparation.progress)
     return fitted
 
 

@@ -9,6 +9,7 @@ depend on the batches. A small table is its own summary.
 import dataclasses
 import operator
 from collections.abc import Callable, Collection
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class Summary(NamedTuple):
     extreme: NDArray[np.bool_]
     crowded: frozenset[str]  # the columns that cannot be labels, and lack witnesses for some
     size: int  # the table's rows that have a weight
-    total_weight: np.longdouble  # so precise that the order of the sum does not show
+    total_weight: Fraction  # exact, so that the order of the sum does not show
     filled: dict[str, int]  # cells, by column
 
 
@@ -77,7 +78,7 @@ class Summariser:
             np.zeros(len(weights), bool),
             frozenset(),
             len(weights),
-            weights.sum(dtype=np.longdouble),
+            _exact_sum(weights),
             {name: len(table) - table[name].null_count for name in self.names},
         )
 
@@ -98,7 +99,7 @@ class Summariser:
         return Summary(
             *self._select(Rows.joined([part.rows for part in parts]), crowded),
             sum(part.size for part in parts),
-            np.sum([part.total_weight for part in parts]),
+            sum((part.total_weight for part in parts), Fraction()),
             {name: sum(part.filled[name] for part in parts) for name in self.names},
         )
 
@@ -165,6 +166,17 @@ def summarise(
         if not 0 < 2 * summary.size < count:
             return summary
         count = summary.size
+
+
+def _exact_sum(weights: Floats) -> Fraction:
+    """Each round takes as many of the leading bits as can be added without rounding."""
+    total = Fraction()
+    while weights.any():
+        unit = max(2.0 ** (np.frexp(weights.max())[1] - 30), np.finfo(float).smallest_subnormal)
+        steps = np.floor(weights / unit)
+        total += int(steps.astype(np.int64).sum()) * Fraction(unit)
+        weights = weights - steps * unit
+    return total
 
 
 def _distinct(array: pa.Array) -> tuple[pa.Array, Indices]:

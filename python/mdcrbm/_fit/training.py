@@ -18,7 +18,7 @@ from .checkpoint import Arrays, Checkpoint
 from .dataset import Dataset
 from .history import History, coverage, record
 from .penalty import Parameters, trainer_arguments
-from .settings import FEWEST_VALIDATION_GROUPS, MOST_VALIDATION_ROWS, Recipe
+from .settings import Recipe
 
 OnEpoch = Callable[[float], None]  # takes the cost
 # From how far through a pass each step lies, to its rate and its share of the penalty.
@@ -75,16 +75,6 @@ def closing_length(epochs: int) -> float:
     return max(FINISH * epochs, min(epochs / 2, 1))
 
 
-def split(groups: Indices, share: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """Training and validation rows, with each group on one side."""
-    count = int(groups.max()) + 1
-    held = max(int(count * min(share, MOST_VALIDATION_ROWS / len(groups))), 1)
-    if count * share < FEWEST_VALIDATION_GROUPS:
-        held = 0
-    validates = (rng.permutation(count) < held)[groups]
-    return np.flatnonzero(~validates), np.flatnonzero(validates)
-
-
 class Training:
     """On a table in memory. `rounds.RoundTraining` replaces the passes, and nothing else."""
 
@@ -92,7 +82,6 @@ class Training:
         self,
         data: Dataset,
         recipe: Recipe,
-        validation: float,
         column_weights: Floats,
         rng: np.random.Generator,
         compute: Compute,
@@ -102,7 +91,7 @@ class Training:
         work = recipe.batch_size * recipe.hidden * len(data.independent_bias)
         self.threads = compute.threads if work >= LEAST_SHARED_WORK else 1
         self.column_weights = column_weights
-        self.training, self.held = split(data.groups, validation, rng)
+        self.training, self.held = np.flatnonzero(~data.held), np.flatnonzero(data.held)
         self.arguments, self.n_parameters = trainer_arguments(
             data, self.training, recipe, column_weights, rng
         )
