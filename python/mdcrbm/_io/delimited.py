@@ -96,12 +96,14 @@ def _lines(text: pa.Buffer) -> io.TextIOWrapper:
 
 def _find_separator(text: pa.Buffer) -> str:
     """A comma if none is found, as in a file of one column."""
-    import clevercsv
-
     lines = (line.rstrip("\r\n") for line in _lines(text).readlines(SAMPLE_BYTES)[:MARGIN_ROWS])
     sample = "\n".join(line for line in lines if line.strip()).replace("\0", "")
     sample = LONG_RUN.sub(r"\1", sample)  # its patterns take quadratic time on a long cell
-    dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS) if sample else None
+    if (present := [each for each in SEPARATORS if each in sample]) in ([], [","]):
+        return ","
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=present)
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -130,6 +131,8 @@ def _end_of_rows(text: bytes, limit: int, separator: str) -> int:
     cell = rf' *(?:"(?:[^"]|"")*"(?:[^"{ends}][^{ends}]*)?|[^" {ends}][^{ends}]*)?'
     end = _end_of_line(text, limit)
     while (quote := text.rfind(b'"', 0, end)) >= 0:
+        if quote and chr(text[quote - 1]) not in f'{separator}\r\n "':
+            break  # the last quote opens no cell, and is not the second of a pair
         offsets = pa.array([0, end], pa.int32()).buffers()[1]
         rows = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(text)])
         if pc.match_substring_regex(rows, rf"^(?:{cell}[{ends}])*$")[0].as_py():
@@ -139,7 +142,7 @@ def _end_of_rows(text: bytes, limit: int, separator: str) -> int:
 
 
 def _count_lines(text: bytes, end: int) -> int:
-    feeds = text.count(b"\n", 0, end)
+    feeds = int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == ord("\n")))
     if b"\r" not in text:
         return feeds
     return feeds + text.count(b"\r", 0, end) - text.count(b"\r\n", 0, end)
