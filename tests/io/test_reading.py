@@ -121,7 +121,8 @@ def test_gzip(save, padding):
         ["Straße", "zu Fuß", "München"],
         ["España", "autobús", "Logroño"],
         ["København", "Århus", "gå"],
-        ["£5", "€3"],
+        ["Forlì", "Età", "Sì", "Attività", "Università", "città", "Lunedì"],
+        ["€5", "£10,000 \u2013 £20,000", "©", "Don\u2019t know", "km²", "20°C"],
     ],
 )
 def test_western_text_needs_no_setting(save, labels):

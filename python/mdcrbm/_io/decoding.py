@@ -10,6 +10,8 @@ import pyarrow as pa
 # What Windows saves in. Among all that chardet knows, a few labels are too little to choose by.
 CODE_PAGES = [f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 932)] + ["gb18030"]
 USUAL = ("utf-8", "utf-16", "cp1252")
+# A few Italian or English labels can score twice as well in another code page as in their own.
+ODDS = {"Windows-1252": 3}
 CHUNK_BYTES = 2**18
 TELLING_CHUNKS = 4
 BREAKS = bytes.maketrans(b'\r,;\t"', b"\n" * 5)
@@ -18,7 +20,7 @@ BREAKS = bytes.maketrans(b'\r,;\t"', b"\n" * 5)
 class Text(NamedTuple):
     path: Path
     encoding: str
-    doubtful: str | None = None  # a cell that a guessed encoding reads otherwise than cp1252 does
+    doubtful: bool = False  # whether that is a guess, and none of the usual ones
 
     @classmethod
     def of(cls, path: Path, encoding: str | None) -> Self:
@@ -26,8 +28,9 @@ class Text(NamedTuple):
         encoding = codecs.lookup(encoding or _guess(cells)).name.removesuffix("-sig")
         if encoding in USUAL or not cells:
             return cls(path, encoding)
-        readings = ([c.decode(each, "replace") for each in (encoding, "cp1252")] for c in cells)
-        doubtful = next((own for own, western in readings if own != western), None)
+        doubtful = any(
+            c.decode(encoding, "replace") != c.decode("cp1252", "replace") for c in cells
+        )
         return cls(path, encoding if doubtful else "cp1252", doubtful)
 
     @property
@@ -62,4 +65,6 @@ def _guess(cells: list[bytes]) -> str:
     import chardet
 
     among = ["utf-8", "utf-8-sig", "utf-16", *CODE_PAGES]
-    return chardet.detect(b" ".join(cells), include_encodings=among)["encoding"] or "utf-8"
+    found = chardet.detect_all(b" ".join(cells), ignore_threshold=True, include_encodings=among)
+    best = max(found, key=lambda each: each["confidence"] * ODDS.get(str(each["encoding"]), 1))
+    return best["encoding"] or "utf-8"
