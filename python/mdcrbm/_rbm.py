@@ -24,6 +24,7 @@ from ._io.parts import Source
 from ._io.workers import Workers
 from ._io.writing import FilePath
 from ._model.fitted import Fitted
+from ._model.notes import spelt
 from ._model.shell import Shell
 from ._queries.asking import Asking
 from ._queries.batched import BatchQueries
@@ -32,8 +33,6 @@ from ._queries.given import Unseen, is_lenient
 from ._queries.latent_units import LatentUnits
 from ._queries.prediction import quantile_levels
 from ._queries.sensitivity import sensitivity
-from ._totals.calibrate import calibrate
-from ._totals.targets import Targets
 
 if TYPE_CHECKING:
     from ._report.evaluation import Evaluation
@@ -430,13 +429,18 @@ class RBM(Shell[Fitted]):
         weights = None if by_row else self._weights(frame, weight)
         return sensitivity(prediction, frame, target, column, change, to, weights)
 
-    def calibrate(self, targets: Targets) -> Self:
+    def calibrate(self, targets: Mapping[Any, Any] | Table | list[Table]) -> Self:
         """A new model whose samples meet control totals, and keep the other associations.
 
         Args:
             targets: For each column, shares or numbers of trips by label, as in
                 `{"mode": {"bus": 0.2}}`. A numeric column takes values, or bands such as `(0, 5)`.
+                Two columns take pairs, as in `{("district", "mode"): {("north", "bus"): 900}}`.
+                Or else tables or files, with a column of totals beside one or two of the model's.
+                The totals of an earlier call still hold, unless these replace them.
         """
+        from ._totals.calibrate import calibrate  # which loads SciPy
+
         return self._with(calibrate(self._fitted, targets, self._threads()))
 
     def latent_units(self, compare: Iterable["RBM"] = ()) -> LatentUnits:
@@ -475,7 +479,7 @@ class RBM(Shell[Fitted]):
         if not (controls := self._fitted.notes.controls):
             raise InputError("Only a model that calibrate returned has residuals.")
         names = "column", "label", "target", "before", "after", "residual"
-        rows = [(*row, row[4] - row[2]) for row in controls]
+        rows = [(spelt(row[0]), spelt(row[1]), *row[2:], row[4] - row[2]) for row in controls]
         return table_of(dict(zip(names, zip(*rows, strict=True), strict=True)), self._kind)
 
     def __repr__(self) -> str:

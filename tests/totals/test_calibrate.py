@@ -91,11 +91,16 @@ def test_counts_set_the_total_weight(base, city):
         ({"length": {(500, None): 0.1}}, "cannot be supported by the data: length = at least 500"),
         ({"mode": {"bike": 12}}, "percent or in trips"),
         ({"length": {(0, 5): 0.3, (3, 9): 0.3}}, "each only once"),
-        ({"speed": {(0, 5): 0.3}}, "follows from other columns"),
+        ({"length": {(9, 3): 0.3}}, "is empty"),
+        ({"length": {"short": 0.3}}, "holds numbers"),
+        ({"side": {"north": 55, "south": 55}}, "they add up to 110"),
         ({"mode": {"bike": -1}}, "has the total -1"),
         ({"mode": 0.3}, "needs a mapping"),
         ({"Mode": {"bike": 0.1}}, "Did you mean 'mode'"),
-        ({("mode", "purpose"): {("bike", "work"): 0.1}}, "crosses columns"),
+        ({("mode", "purpose"): {"bike": 0.1}}, "takes pairs of labels"),
+        ({("mode", "purpose", "side"): {("bike", "work", "north"): 0.1}}, "one column or by two"),
+        ({("side", "mode"): {"north": {"car": 1}, "south": {"car": 1}}}, "within each 'side'"),
+        ({("mode", "length"): {("walk", (20, None)): 0.1}}, "mode = walk and length = at least 20"),
     ],
 )
 def test_targets_that_cannot_be_met_are_named(base, targets, message):
@@ -112,3 +117,9 @@ def test_without_links_the_pool_gives_the_shares_of_samples(city):
     drawn = calibrated.sample(ROWS, seed=0)
     assert_near(drawn["mode"] == "bike", bikes + 0.02)
     assert_near(drawn["length"] < 3.33, short + 0.02)
+
+
+def test_a_column_that_is_a_ratio_takes_totals(base):
+    drawn = base.calibrate({"speed": {"<6": 0.2, "25+": 0.3}}).sample(ROWS // 2, seed=99)
+    assert_near(drawn["speed"] < 6, 0.2)
+    assert_near(drawn["speed"] >= 25, 0.3)

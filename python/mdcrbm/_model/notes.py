@@ -32,8 +32,13 @@ class Notes:
     mixing: Annotated[dict[str, float], Key("mixing")]
     links: Annotated[dict[str, str], Key("links")]  # descriptions, by derived column
     rules: Annotated[list[str], Key("rules")]
-    # Column, label, goal, before, after.
-    controls: Annotated[list[tuple[str, str, float, float, float]], Key("controls")]
+    # Column, label, goal, before, after. Of a total over two columns, the first two are lists.
+    controls: Annotated[list[tuple[Any, Any, float, float, float]], Key("controls")]
 
     def to_json(self) -> str:
         return json.dumps(to_stored(self), allow_nan=False)
+
+
+def spelt(one_or_both: str | list[str]) -> str:
+    """The column or the label of a control total."""
+    return one_or_both if isinstance(one_or_both, str) else ", ".join(one_or_both)

@@ -1,132 +1,176 @@
 """`calibrate`: the nearest model whose samples meet control totals.
 
-Each total adds one number to the biases of the states that it counts. As in raking a survey's
-weights, that leaves every odds ratio between columns as it was.
+As in raking a survey's weights, each total gives the trips that it counts one factor. That leaves
+every odds ratio as it was, but those between two columns that have totals together.
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from .. import _core
 from .._base.arrays import Floats, sum_by
 from .._base.errors import InputError
 from .._columns.variable import require_finite
 from .._model.fitted import Fitted
-from .._queries.drawing import Simulation
-from . import tilting
-from .targets import Control, Targets, read_controls, share_of
+from .crossing import MOST_UNITS, Crossing
+from .margins import Margin
+from .raking import Raking
+from .targets import read_targets
+from .trips import ROWS, Trips
 
 # Formulas, rules and a thin pool's sweep move shares a little, so samples then have the last word.
-CHECKED_ROWS = 1_000_000
-ROWS_AT_ONCE = 250_000
-ROUNDS = 4
+SAMPLES = 4
+ROUNDS = 8
 GOOD_ENOUGH = 0.0012
 MOST_RESIDUAL = 0.002
-TOLERANCE = 1e-4
-RIDGE = 1e-6
-NONE_WANTED = -40
+SWEEPS = 20  # between the crossings and the biases
+SETTLED = 3e-4
 # Past these limits, samples would rest on what the model only guesses, or on a few latent states.
 MOST_SHIFT = np.log(100)
 FEWEST_MEMBERS = 300
 MOST_NAMED = 4
 
 
-def calibrate(fitted: Fitted, targets: Targets, threads: int) -> Fitted:
+def calibrate(fitted: Fitted, targets: object, threads: int) -> Fitted:
     require_finite(fitted.free, "calibrate")
-    controls, total = read_controls(fitted, targets)
-    raking = Raking(fitted, controls, threads)
-    goals = aims = np.array([control.goal for control in controls])
-    for seed in range(ROUNDS):
-        model = raking.model(aims)
-        shares = _sampled_shares(model, controls, seed, threads)
+    trips = Trips(fitted, 0, threads)
+    margins, total = read_targets(fitted, targets, trips)
+    problem = Problem(fitted, margins, trips, threads)
+    goals = aims = problem.goals
+    for attempt in range(ROUNDS):
+        model = problem.solved(aims)
+        shares = problem.sampled_shares(model, attempt)
         if np.abs(shares - goals).max() <= GOOD_ENOUGH:
             break
-        aims = raking.corrected(aims, goals, shares)
+        aims = problem.corrected(aims, shares)
     if (missed := np.abs(shares - goals) - MOST_RESIDUAL).max() > 0:
-        raise raking.refusal(missed, "Samples still miss them.")
-    residuals = [
-        (control.column, control.label, control.goal, before, after)
-        for control, before, after in zip(controls, raking.before, shares, strict=True)
+        raise problem.refusal(missed, "Samples still miss them.")
+    controls: list[Any] = [
+        (_one_or_both(margin.names), _one_or_both(margin.labels(i)), *figures)
+        for (margin, i), *figures in zip(problem.totals, goals, problem.before, shares, strict=True)
     ]
-    return model.but(
-        notes=dataclasses.replace(fitted.notes, total_weight=total, controls=residuals)
-    )
+    return model.but(notes=dataclasses.replace(model.notes, total_weight=total, controls=controls))
 
 
-class Raking:
-    def __init__(self, fitted: Fitted, controls: list[Control], threads: int) -> None:
-        self.fitted, self.controls, self.threads = fitted, controls, threads
-        first = np.cumsum([0, *(variable.states for variable in fitted.free)])
-        self.states = int(first[-1])
-        # A sparse matrix of controls x states.
-        self.control = np.array([i for i, c in enumerate(controls) for _ in c.counted], int)
-        self.state = np.array([first[c.free_column] + k for c in controls for k in c.counted], int)
-        self.part = np.array([part for c in controls for part in c.counted.values()])
-        self.column = np.unique([c.column for c in controls], return_inverse=True)[1]
-        weights, sums = self._tilt(np.zeros(len(controls)))
-        self.before = sums / weights.sum()
+def _one_or_both(texts: list[str]) -> str | list[str]:
+    return texts[0] if len(texts) == 1 else texts
 
-    def _shift(self, multipliers: Floats) -> Floats:
-        return sum_by(self.state, self.part * multipliers[self.control], self.states)
 
-    def _tilt(self, multipliers: Floats) -> tuple[Floats, Floats]:
-        weights, totals = self.fitted.engine.shift_pool(self._shift(multipliers), self.threads)
-        return weights, sum_by(self.control, self.part * totals[self.state], len(self.controls))
+class Problem:
+    """Its vectors have an entry for each total, margin after margin."""
 
-    def model(self, aims: Floats) -> Fitted:
-        # Starting from each total's own ratio spares rare labels many small steps.
+    def __init__(self, fitted: Fitted, margins: list[Margin], trips: Trips, threads: int) -> None:
+        self.fitted, self.margins, self.threads = fitted, margins, threads
+        self.totals = [(margin, i) for margin in margins for i in range(len(margin.goals))]
+        self.margin = np.repeat(np.arange(len(margins)), [len(each.goals) for each in margins])
+        self.goals = np.concatenate([margin.goals for margin in margins])
+        self.crossings: dict[int, Crossing] = {}
+        biased = []
+        for i, margin in enumerate(margins):
+            if isinstance(lever := _lever(margin, trips, threads), Crossing):
+                self.crossings[i] = lever
+            else:
+                biased.append(lever)
+        units = sum(len(crossing.only) for crossing in self.crossings.values())
+        if len(fitted.model.hidden_bias) + units > _core.MAX_HIDDEN:
+            raise InputError(f"These totals need {units} more latent units than there is room for.")
+        self.biased = ~np.isin(self.margin, list(self.crossings))
+        self.raking = Raking(fitted, biased, threads) if biased else None
+        self.before = self._pool_shares(fitted)
+        # A crossing sees only one part of a column that is a formula.
+        for i in () if fitted.queries.follows_pool else self.crossings:
+            self.before[self.margin == i] = margins[i].shares(trips)
+
+    def solved(self, aims: Floats) -> Fitted:
+        aims, biased = aims.copy(), self.biased
         ratios = np.log(np.maximum(aims, 1e-12) / np.maximum(self.before, 1e-12))
-        if (excess := ratios - MOST_SHIFT).max() > 0:
+        matters = biased | (aims > MOST_RESIDUAL)
+        if (excess := ratios * matters - MOST_SHIFT).max() > 0:
             raise self.refusal(excess, "The model has too few such trips.")
-        start = np.where(aims > 0, ratios, NONE_WANTED)
-        point = tilting.solve(
-            lambda change: self._tilt(start + change), aims, aims, RIDGE, TOLERANCE
-        )
-        multipliers = start + point.multipliers
-        strain = self._strain(np.where(aims > 0, multipliers, np.nan), aims)
-        members = len(point.member_weights) / (point.member_weights**2).mean()
-        if strain.max() > MOST_SHIFT or members < FEWEST_MEMBERS:
+        if self.raking:
+            aims[biased] = self.raking.agreed(aims[biased])
+        for _ in range(SWEEPS):
+            model = self.fitted
+            for crossing in self.crossings.values():
+                model = crossing.applied(model)
+            model = self.raking.applied(model, aims[biased]) if self.raking else model
+            self._check(model, aims)
+            # One at a time, since two that share a column would each correct it.
+            shares = {i: crossing.shares(model) for i, crossing in self.crossings.items()}
+            gaps = {i: np.abs(each - aims[self.margin == i]).max() for i, each in shares.items()}
+            if max(gaps.values(), default=0) <= SETTLED:
+                break
+            worst = max(gaps, key=gaps.__getitem__)
+            self.crossings[worst].rake(aims[self.margin == worst], shares[worst])
+        return model
+
+    def _check(self, model: Fitted, aims: Floats) -> None:
+        strain = np.abs(np.log((aims + MOST_RESIDUAL) / (self.before + MOST_RESIDUAL)))
+        strain = strain.clip(max=MOST_SHIFT)
+        if self.raking:
+            strain[self.biased] = self.raking.strain(aims[self.biased])
+        weights = model.model.pool_weights.astype(float)
+        if strain.max() > MOST_SHIFT or weights.sum() ** 2 / (weights**2).sum() < FEWEST_MEMBERS:
             reason = "They would need trips that the model hardly saw."
             raise self.refusal(strain - min(MOST_SHIFT, strain.max()) / 2, reason)
-        bias = self.fitted.model.visible_bias + self._shift(multipliers)
-        return self.fitted.but(visible_bias=bias, pool_weights=point.member_weights)
 
-    def _strain(self, multipliers: Floats, aims: Floats) -> Floats:
-        """How far a total's bias rose over its column's mean, or the uncounted labels' did."""
-        typical = sum_by(self.column, np.nan_to_num(multipliers) * self.before)
-        covered = sum_by(self.column, self.before * (aims > 0))
-        lifts = np.nan_to_num(multipliers - typical[self.column])
-        rest = np.where(sum_by(self.column, aims) < 1 - MOST_RESIDUAL, -typical, 0) * (covered > 0)
-        return np.maximum(lifts, np.where(lifts < 0, rest[self.column], 0))
+    def _pool_shares(self, model: Fitted) -> Floats:
+        shares = np.empty(len(self.goals))
+        if self.raking:
+            shares[self.biased] = self.raking.shares(model)
+        for i, crossing in self.crossings.items():
+            shares[self.margin == i] = crossing.shares(model)
+        return shares
 
-    def corrected(self, aims: Floats, goals: Floats, shares: Floats) -> Floats:
-        """Aim off by what samples clearly miss, and keep each column's sum within one."""
-        clear = np.abs(goals - shares) > 2 * np.sqrt(goals * (1 - goals) / CHECKED_ROWS)
+    def sampled_shares(self, model: Fitted, attempt: int) -> Floats:
+        if model.queries.follows_pool:
+            return self._pool_shares(model)
+        shares = []
+        for seed in range(SAMPLES * attempt, SAMPLES * (attempt + 1)):
+            trips = Trips(model, seed, self.threads)
+            trips.draw(list({name for margin in self.margins for name in margin.names}))
+            shares.append(np.concatenate([margin.shares(trips) for margin in self.margins]))
+        return np.asarray(np.mean(shares, axis=0))
+
+    def corrected(self, aims: Floats, shares: Floats) -> Floats:
+        """Aim off by what samples clearly miss, and keep each margin's sum within one."""
+        goals = self.goals
+        clear = np.abs(goals - shares) > 2 * np.sqrt(goals * (1 - goals) / (SAMPLES * ROWS))
         aims = np.where(clear & (shares > 0), aims * goals / np.maximum(shares, 1e-12), aims)
-        sums, wanted = sum_by(self.column, aims), sum_by(self.column, goals)
-        return aims / np.where(wanted > 1 - 1e-9, sums, np.maximum(sums, 1))[self.column]
+        sums, wanted = sum_by(self.margin, aims), sum_by(self.margin, goals)
+        return aims / np.where(wanted > 1 - 1e-9, sums, np.maximum(sums, 1))[self.margin]
 
     def refusal(self, blame: Floats, reason: str) -> InputError:
-        """Names the totals with positive blame, and the worst of each column first."""
+        """Names the totals with positive blame, and the worst of each margin first."""
         order = [int(i) for i in np.argsort(-blame) if blame[i] > 0]
-        worst = list({self.column[i]: i for i in reversed(order)}.values())
-        named = sorted(order, key=lambda i: i not in worst)[:MOST_NAMED]
+        worst = list({self.margin[i]: i for i in reversed(order)}.values())
         listed = "; ".join(
-            f"{self.controls[i]} ({self.controls[i].goal:.2%}, from {self.before[i]:.2%})"
-            for i in named
+            f"{Margin.describe(*self.totals[i])} ({self.goals[i]:.2%}, from {self.before[i]:.2%})"
+            for i in sorted(order, key=lambda i: i not in worst)[:MOST_NAMED]
         )
         problem = "conflict" if len(worst) > 1 else "cannot be supported by the data"
         return InputError(f"These targets {problem}: {listed}. {reason}")
 
 
-def _sampled_shares(fitted: Fitted, controls: list[Control], seed: int, threads: int) -> Floats:
-    if fitted.queries.follows_pool:
-        return Raking(fitted, controls, threads).before
-    shares, names = [], list({control.column for control in controls})
-    for part in range(parts := CHECKED_ROWS // ROWS_AT_ONCE):
-        simulation = Simulation(fitted, parts * seed + part, False, threads)
-        trips = simulation.sample(ROWS_AT_ONCE, {}, names=names)
-        drawn = {name: fitted[name].encode(trips[name].array) for name in names}
-        counts = {n: np.bincount(drawn[n].states, minlength=fitted[n].states) for n in drawn}
-        shares.append([share_of(c, drawn[c.column], counts[c.column]) for c in controls])
-    return np.mean(shares, axis=0)
+def _lever(margin: Margin, trips: Trips, threads: int) -> sparse.csr_array | Crossing:
+    """What moves a margin: the biases, by totals x free states, or else further latent units."""
+    if len(axes := margin.axes) == 1:
+        sources = trips.sources(trips.fitted.index[axes[0].variable.name])
+        return trips.parts(axes[0], sources)[margin.cells[0]]
+    sources = [trips.best_source(axis) for axis in axes]
+    parts = [trips.parts(axis, [source]) for axis, source in zip(axes, sources, strict=True)]
+    if sources[0] == sources[1]:
+        return parts[0][margin.cells[0]] * parts[1][margin.cells[1]]
+    if min(len(axis.labels) for axis in axes) > MOST_UNITS:
+        raise InputError(
+            f"targets: one of {' and '.join(map(repr, margin.names))} must have totals for at most "
+            f"{MOST_UNITS} labels or bands. Give them by larger groups, such as districts."
+        )
+    # A given number blends the weights of two states, which would blur the edge of a unit's band.
+    costs = [(len(a.labels) > MOST_UNITS, bool(a.bands), len(a.labels)) for a in axes]
+    i, j = (0, 1) if costs[0] <= costs[1] else (1, 0)
+    columns = trips.marks(sources[i]), trips.marks(sources[j])
+    return Crossing(parts[i], parts[j], columns, (margin.cells[i], margin.cells[j]), threads)

@@ -1,165 +1,155 @@
-"""Reads control totals: which states each one counts, and the share that it asks for."""
+"""Reads control totals, as shares, percentages or numbers of trips, and makes them all shares."""
 
-import dataclasses
 import math
 import numbers
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from .. import _core
-from .._base.arrays import Floats, Indices
-from .._base.errors import InputError, listing, require_columns
-from .._columns import rules
-from .._columns.labels import Labels
-from .._columns.numbers import Numbers
-from .._columns.variable import Encoded
+from .._base.arrays import sum_by
+from .._base.errors import InputError, require_columns
 from .._model.fitted import Fitted
+from .margins import Margin, read_margin
+from .tables import Totals, read_tables
+from .trips import Trips
 
-ROUNDING = 0.002  # by which published shares and totals may fail to add up
-DRAWS = 2**19  # over a column's states, to find the part of each that lies in a band
+ROUNDING = 0.002  # by which numbers of trips may fail to add up
+ROUNDED_SHARES = 0.03  # and shares, which are published with few digits
+NEARLY_PERCENT = 0.2
+EMPTY_CELLS = 0.02  # of all trips, in the cells that a cross table may leave out as empty
 PERCENT = 100
 
-Targets = Mapping[str, Any]
 
-
-@dataclasses.dataclass
-class Control:
-    column: str
-    label: str
-    goal: float
-    free_column: int  # the column itself, or the one that fixes it
-    counted: dict[int, float]  # the part of each of that column's states that it covers
-    state: int | None = None
-    band: tuple[float, float] | None = None
-
-    def __str__(self) -> str:
-        return f"{self.column} = {self.label}"
-
-
-def share_of(control: Control, drawn: Encoded, counts: Indices) -> float:
-    """`counts` has the drawn rows in each state."""
-    if control.band is None:
-        return float(counts[control.state] / len(drawn.states))
-    assert drawn.numbers is not None
-    return float(_within(drawn.numbers, control.band).mean())
-
-
-def read_controls(fitted: Fitted, targets: Targets) -> tuple[list[Control], float]:
-    """Goals are shares. Also returns the number of trips that the targets imply."""
-    if not isinstance(targets, Mapping) or not targets:
+def read_targets(fitted: Fitted, targets: Any, trips: Trips) -> tuple[list[Margin], float]:
+    """With those that the model already meets. Also returns the number of trips they imply."""
+    if not (
+        given := (_by_columns if isinstance(targets, Mapping) else read_tables)(fitted, targets)
+    ):
         raise InputError("targets must map columns to their totals, as in {'mode': {'bus': 0.2}}.")
-    if crossed := [name for name in targets if isinstance(name, tuple)]:
-        raise InputError(
-            f"targets: {crossed[0]!r} crosses columns. Give the totals of each, or fit a model on "
-            "a table that has their combination as a column."
-        )
-    require_columns(targets, fitted.index, "targets")
-    columns = {name: _read_column(fitted, name, totals) for name, totals in targets.items()}
-    sums = {name: sum(control.goal for control in each) for name, each in columns.items()}
-    whole = [name for name, controls in columns.items() if _cover_all(fitted, controls)]
-    counted = [name for name, each in columns.items() if max(c.goal for c in each) > 1]
-    totals = {n: sums[n] for n in whole if n in counted and abs(sums[n] / PERCENT - 1) > ROUNDING}
-    total = float(np.mean(list(totals.values()))) if totals else fitted.notes.total_weight
-    if any(abs(each / total - 1) > ROUNDING for each in totals.values()):
-        found = ", ".join(f"{name!r} to {each:,.10g}" for name, each in totals.items())
+    margins = {names: _margin(fitted, names, totals) for names, totals in given.items()}
+    total = _make_shares(list(margins.values()), trips, fitted.notes.total_weight)
+    for names, totals in _earlier(fitted).items():
+        if names not in margins and names[::-1] in margins:
+            names, totals = names[::-1], {key[::-1]: goal for key, goal in totals.items()}
+        margins[names] = _joined(fitted, names, margins.get(names), totals)
+    return list(margins.values()), total
+
+
+def _by_columns(fitted: Fitted, targets: Any) -> Totals:
+    given: Totals = {}
+    for name, totals in targets.items():
+        names = name if isinstance(name, tuple) else (name,)
+        require_columns(names, fitted.index, "targets")
+        if len(names) == 2 and hasattr(totals, "columns"):  # as pandas.crosstab gives it
+            totals = totals.T.to_dict()
+        if not hasattr(totals, "items") or len(totals) == 0:
+            raise InputError(f"targets: {name!r} needs a mapping from its labels to their totals.")
+        given[names] = {}
+        for key, goal in totals.items():
+            if len(names) == 2 and hasattr(goal, "items"):
+                given[names] |= {(key, second): each for second, each in goal.items()}
+            else:
+                given[names][(key,) if len(names) == 1 else key] = goal
+    return given
+
+
+def _margin(fitted: Fitted, names: tuple[str, ...], totals: Mapping[Any, Any]) -> Margin:
+    name = names[0] if len(names) == 1 else names
+    if not 1 <= len(set(names)) == len(names) <= 2:
+        raise InputError(f"targets: totals are by one column or by two, and not by {name!r}.")
+    for key, goal in totals.items():
+        if not isinstance(key, tuple) or len(key) != len(names):
+            raise InputError(f"targets: {name!r} takes pairs of labels, and not {key!r}.")
+        if not (isinstance(goal, numbers.Real) and 0 <= float(goal) < math.inf):
+            raise InputError(
+                f"targets: {name!r} has the total {goal!r} for {', '.join(map(repr, key))}."
+            )
+    return read_margin([fitted[name] for name in names], totals)
+
+
+def _make_shares(margins: list[Margin], trips: Trips, total: float) -> float:
+    whole = [_covers_all(margin, trips) for margin in margins]
+    sums: dict[str, float] = {}
+    for margin, is_whole in zip(margins, whole, strict=True):
+        _refuse_shares_by_row(margin)
+        off = abs(margin.goals.sum() / PERCENT - 1)
+        if is_whole and margin.goals.max() > 1 and off > ROUNDED_SHARES:
+            if off < NEARLY_PERCENT and total > 10 * PERCENT:
+                raise _conflict(margin, margin.goals.sum() / PERCENT)
+            sums[_title(margin)] = margin.goals.sum()
+    total = float(np.mean(list(sums.values()))) if sums else total
+    if any(abs(each - total) > max(ROUNDING * total, 1) for each in sums.values()):
+        found = ", ".join(f"{title} to {each:,.10g}" for title, each in sums.items())
         raise InputError(f"The targets conflict, since they add up differently: {found}.")
 
-    for name, controls in columns.items():
-        if name in counted and name not in whole and sums[name] <= PERCENT < total / 10:
+    for margin, is_whole in zip(margins, whole, strict=True):
+        given, counted = margin.goals.sum(), margin.goals.max() > 1
+        if counted and not is_whole and given <= PERCENT * (1 + ROUNDED_SHARES) < total / 10:
             raise InputError(
-                f"targets: {name!r} could be in percent or in trips. Give shares of at most 1."
+                f"targets: {_title(margin)} could be in percent or in trips. "
+                "Give shares of at most 1."
             )
-        scale = (sums[name] if name in whole else total) if name in counted else 1
-        if sums[name] / scale > 1 + ROUNDING or (
-            name in whole and sums[name] / scale < 1 - ROUNDING
-        ):
+        share = given / ((given if is_whole else total) if counted else 1)
+        if abs(share - 1) > ROUNDED_SHARES if is_whole else share > 1 + ROUNDING:
+            raise _conflict(margin, share)
+        margin.goals /= given if is_whole or share > 1 else total if counted else 1
+    return total
+
+
+def _covers_all(margin: Margin, trips: Trips) -> bool:
+    """Counting a survey by two columns gives no row for a cell that is empty."""
+    classes = [(axis.classify(trips[axis.variable.name]), len(axis.labels)) for axis in margin.axes]
+    in_classes = all((each < count).all() for each, count in classes)
+    spare = EMPTY_CELLS if margin.goals.max() > 1 else 1e-9
+    return in_classes and bool(margin.shares(trips).sum() > 1 - spare)
+
+
+def _refuse_shares_by_row(margin: Margin) -> None:
+    for name, classes in zip(margin.names, margin.cells, strict=True):
+        sums = sum_by(classes, margin.goals)
+        are_whole = any((abs(sums / one - 1) <= ROUNDED_SHARES).all() for one in (1, PERCENT))
+        if are_whole and len(margin.axes) == 2 and len(sums) > 1:
             raise InputError(
-                f"The targets for {name!r} conflict: they add up to {sums[name] / scale:.1%} of "
-                "all trips."
+                f"targets: {_title(margin)} add up to 100% within each {name!r}. Give shares of "
+                "all trips, or numbers of trips."
             )
-        for control in controls:
-            control.goal /= sums[name] if name in whole else scale
-    return [control for controls in columns.values() for control in controls], total
 
 
-def _read_column(fitted: Fitted, name: str, totals: Any) -> list[Control]:
-    if not hasattr(totals, "items") or len(totals) == 0:
-        raise InputError(f"targets: {name!r} needs a mapping from its labels to their totals.")
-    variable, controls = fitted[name], []
-    free_column, labels = _source(fitted, name)
-    if isinstance(variable, Numbers):
-        states = np.arange(variable.states, dtype=np.uint16).repeat(DRAWS // variable.states)
-        draws = variable.codec.decode(states, 0, None, 0).reshape(variable.states, -1)
-    for label, goal in totals.items():
-        if not (isinstance(goal, int | float | np.number) and 0 <= float(goal) < math.inf):
-            raise InputError(f"targets: {name!r} has the total {goal!r} for {label!r}.")
-        if isinstance(variable, Numbers):
-            controls.append(_band_control(variable, free_column, label, float(goal), draws))
-            continue
-        assert isinstance(variable, Labels)
-        state = int(variable.encode(pa.array([label]), allow_unseen=True).states[0])
-        if state == _core.UNKNOWN and goal > 0:
-            raise InputError(
-                f"The data cannot support the target {name} = {label!r}: the model never saw "
-                f"that label. It knows {listing(variable.labels)}."
-            )
-        if state != _core.UNKNOWN:
-            counted = dict.fromkeys(np.flatnonzero(labels == state).tolist(), 1.0)
-            controls.append(Control(name, str(label), float(goal), free_column, counted, state))
-    if not controls or _coverage(fitted, controls).max() > 1 + 1e-9:
-        raise InputError(f"targets: the entries of {name!r} must cover some trips, each only once.")
-    return controls
+def _title(margin: Margin) -> str:
+    return " by ".join(map(repr, margin.names))
 
 
-def _source(fitted: Fitted, name: str) -> tuple[int, np.ndarray]:
-    """The free column behind this one, and this one's label for each of its states."""
-    column = fitted.index[name]
-    if column < len(fitted.free):
-        return column, np.arange(fitted[name].states)
-    if column not in fitted.lookups:
-        raise InputError(
-            f"targets: {name!r} follows from other columns. Give totals for those, or fit with "
-            f"links={{{name!r}: False}}."
-        )
-    return fitted.lookups[column]
+def _conflict(margin: Margin, share: float) -> InputError:
+    return InputError(
+        f"The targets for {_title(margin)} conflict: they add up to {share:.1%} of all trips."
+    )
 
 
-def _band_control(
-    variable: Numbers, column: int, label: object, goal: float, draws: Floats
-) -> Control:
-    bounds, text = label, str(label)
-    if isinstance(label, tuple) and len(label) == 2:
-        ends = zip(("at_least", "below"), label, strict=True)
-        bounds = {key: end for key, end in ends if end not in (None, math.inf, -math.inf)}
-        text = " and ".join(f"{key.replace('_', ' ')} {end}" for key, end in bounds.items())
-    elif not isinstance(label, numbers.Real | str):
-        raise InputError(
-            f"targets: {variable.name!r} holds numbers, so give single values, or bands such as "
-            f"(0, 5), not {label!r}."
-        )
-    condition = rules.condition(variable, bounds)
-    band = condition["low"], condition["high"]
-    parts = _within(draws, band).mean(axis=1)
-    counted = {int(state): parts[state] for state in np.flatnonzero(parts)}
-    return Control(variable.name, text, goal, column, counted, band=band)
+def _earlier(fitted: Fitted) -> Totals:
+    totals: Totals = {}
+    for names, labels, goal, *_ in fitted.notes.controls:
+        names, labels = ((each,) if isinstance(each, str) else each for each in (names, labels))
+        totals.setdefault(tuple(names), {})[tuple(labels)] = goal
+    return totals
 
 
-def _within(values: Floats, band: tuple[float, float]) -> np.ndarray:
-    """A band that ends before it starts runs through midnight."""
-    low, high = band
-    return (values >= low) & (values < high) if low < high else (values >= low) | (values < high)
-
-
-def _coverage(fitted: Fitted, controls: list[Control]) -> Floats:
-    coverage = np.zeros(fitted.free[controls[0].free_column].states)
-    for control in controls:
-        coverage[list(control.counted)] += list(control.counted.values())
-    return coverage
-
-
-def _cover_all(fitted: Fitted, controls: list[Control]) -> bool:
-    seen = np.array(fitted.notes.support[controls[0].free_column]) > 0
-    return bool((_coverage(fitted, controls)[seen] > 1 - 1e-9).all())
+def _joined(
+    fitted: Fitted, names: tuple[str, ...], new: Margin | None, earlier: Mapping[Any, float]
+) -> Margin:
+    """Earlier totals of the same columns stay where the new ones leave room for them."""
+    totals = {} if new is None else {tuple(new.labels(i)): g for i, g in enumerate(new.goals)}
+    kept = {key: goal for key, goal in earlier.items() if key not in totals}
+    if new is not None and max(new.goals.sum(), sum(earlier.values())) > 1 - 1e-9:
+        return new
+    try:
+        margin = _margin(fitted, names, totals | kept)
+    except InputError:  # their bands overlap
+        if new is None:
+            raise
+        return new
+    if margin.goals.sum() > 1 + ROUNDING:
+        conflict = _conflict(margin, margin.goals.sum())
+        raise InputError(f"{conflict} Some are from an earlier calibrate.")
+    margin.earlier = len(kept)
+    return margin

@@ -1,0 +1,102 @@
+"""Synthetic trips to count totals on, and the free states by which each total can be moved."""
+
+import functools
+import json
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from .._base.arrays import Flags
+from .._columns.numbers import Numbers
+from .._columns.variable import Encoded, States
+from .._model.fitted import Fitted
+from .._queries.drawing import Simulation
+from .margins import Axis
+
+ROWS = 250_000
+DRAWS = 2**19  # over a column's states, to find the part of each that lies in a band
+RIDGE = 5.0  # in rows
+
+
+class Trips(dict[str, Encoded]):
+    """A sample, whose columns are drawn when they are asked for."""
+
+    def __init__(self, fitted: Fitted, seed: int, threads: int) -> None:
+        self.fitted, self.simulation = fitted, Simulation(fitted, seed, False, threads)
+        self.first = np.cumsum([0, *(variable.states for variable in fitted.free)])
+
+    def draw(self, names: list[str]) -> None:
+        for name, values in self.simulation.sample(ROWS, {}, names=names).items():
+            self[name] = self.fitted[name].encode(values.array)
+
+    def __missing__(self, name: str) -> Encoded:
+        self.draw([name])
+        return self[name]
+
+    @functools.cached_property
+    def states(self) -> States:
+        return self.fitted.queries.sample(ROWS, self.simulation.seed, self.simulation.threads)[0]
+
+    def marks(self, column: int) -> Flags:
+        """Among all free states, those of one column."""
+        return np.repeat(np.arange(len(self.fitted.free)), np.diff(self.first)) == column
+
+    def best_source(self, axis: Axis) -> int:
+        """The one free column that says most about the classes."""
+
+        def explained(source: int) -> float:
+            counts = np.bincount(self.first[source] + self.states[source], minlength=self.first[-1])
+            return float((self.parts(axis, [source]).power(2) @ counts).sum())
+
+        sources = self.sources(self.fitted.index[axis.variable.name])
+        return sources[0] if len(sources) == 1 else max(sources, key=explained)
+
+    def sources(self, column: int) -> list[int]:
+        """The free columns that a column follows from."""
+        if column < len(self.fitted.free):
+            return [column]
+        if column in self.fitted.lookups:
+            return self.sources(self.fitted.lookups[column][0])
+        formulas = json.loads(self.fitted.model.links)["formulas"]
+        parts = next(each["parts"] for each in formulas if each["column"] == column)
+        return sorted({source for part in parts for source in self.sources(part)})
+
+    def parts(self, axis: Axis, sources: list[int]) -> sparse.csr_array:
+        """Classes x all free states: what a state of the `sources` adds to a class's probability.
+
+        It is exact where one free column settles the class, and else fitted by least squares.
+        """
+        column, variable = self.fitted.index[axis.variable.name], axis.variable
+        if [column] == sources:
+            own = np.arange(variable.states)
+        elif column in self.fitted.lookups and [self.fitted.lookups[column][0]] == sources:
+            own = self.fitted.lookups[column][1]
+        else:
+            return self._regressed(axis, sources)
+        each = DRAWS // len(own) if isinstance(variable, Numbers) else 1
+        states = own.astype(np.uint16).repeat(each)
+        cells = Encoded(states)
+        if isinstance(variable, Numbers):
+            cells = Encoded(states, numbers=variable.codec.decode(states, 0, None, 0))
+        free = _marks(self.first[sources[0]] + np.arange(len(own)).repeat(each), self.first[-1])
+        return sparse.csr_array(self._classes(axis, cells).T @ free / each)
+
+    def _regressed(self, axis: Axis, sources: list[int]) -> sparse.csr_array:
+        free: Any = sum(_marks(self.first[i] + self.states[i], self.first[-1]) for i in sources)
+        classes = self._classes(axis, self[axis.variable.name])
+        mean = classes.mean(axis=0)
+        normal = free.T @ free + RIDGE * sparse.eye_array(int(self.first[-1]))
+        parts = splu(normal.tocsc()).solve(free.T @ classes - np.outer(free.sum(axis=0), mean))
+        parts[self.first[sources[0]] : self.first[sources[0] + 1]] += mean
+        return sparse.csr_array(parts.T)
+
+    @staticmethod
+    def _classes(axis: Axis, cells: Encoded) -> sparse.csr_array:
+        return _marks(axis.classify(cells), len(axis.labels) + 1)[:, :-1]
+
+
+def _marks(places: np.ndarray, width: int) -> sparse.csr_array:
+    rows = len(places)
+    return sparse.csr_array((np.ones(rows), places, np.arange(rows + 1)), (rows, width))
