@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._columns.types import Ignore as Ignore
     from ._columns.types import Ordinal as Ordinal
     from ._columns.types import Real as Real
+    from ._columns.zones import Zones as Zones
     from ._io.reading import File as File
     from ._loading import load as load
     from ._rbm import RBM as RBM
@@ -32,6 +33,7 @@ else:
         "_base.errors": "DataWarning InputError ModelFileError NotFittedError TrainingError",
         "_choice.model": "ChoiceModel",
         "_columns.types": "Binary Categorical Count Cyclic Ignore Ordinal Real",
+        "_columns.zones": "Zones",
         "_io.reading": "File",
         "_loading": "load",
         "_rbm": "RBM",

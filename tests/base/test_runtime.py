@@ -70,6 +70,7 @@ def test_a_forked_pool_finishes():
     assert run(code).stdout.strip() == "True"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call",
     [
@@ -80,7 +81,7 @@ def test_a_forked_pool_finishes():
 def test_ctrl_c_ends_a_long_call_in_the_core(call):
     # Left alone, one call into the core would outlast the timeout.
     code = (
-        "import threading, os, signal\n"
+        "import threading, signal\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "model = mdcrbm.RBM(1024, epochs=1, learning_rate=0.001).fit(trips[:200])\n"
         "many = mdcrbm.datasets.simulated_city(500_000)\n"

@@ -1,5 +1,6 @@
 """What `mdcrbm info` prints."""
 
+import heapq
 from collections.abc import Iterable, Sequence
 
 from .. import __version__, _core
@@ -12,6 +13,9 @@ from .._columns.types import ColumnType
 from .._columns.variable import Variable
 from .._fit.dataset import Dataset
 from .._model.fitted import Fitted
+from .._model.notes import spelt
+
+MOST_TOTALS = 40
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -60,6 +64,19 @@ def describe_model(fitted: Fitted) -> str:
     ]
     parts = [table(summary), table([("column", "type", "values"), *columns])]
     return _paragraphs(parts, links=notes.links.values(), rules=notes.rules)
+
+
+def describe_totals(fitted: Fitted) -> str:
+    controls = fitted.notes.controls
+    furthest = heapq.nlargest(MOST_TOTALS, controls, key=lambda row: abs(row[4] - row[2]))
+    rows = [
+        (spelt(columns), spelt(labels), *(f"{share:.2%}" for share in shares))
+        for columns, labels, *shares in (controls if len(controls) <= MOST_TOTALS else furthest)
+    ]
+    text = table([("column", "label", "target", "before", "after"), *rows])
+    if len(rows) < len(controls):
+        text += f"\nand {len(controls) - len(rows):,} totals that are met more closely"
+    return f"{text}\n\ntotal weight  {fitted.notes.total_weight:,.10g}"
 
 
 def describe_dataset(data: Dataset) -> str:

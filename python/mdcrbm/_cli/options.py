@@ -27,11 +27,21 @@ def _add_table(add: Add, *, optional: bool = False) -> None:
         nargs="?" if optional else None,
         help="a CSV, TSV, Parquet or xlsx file, or a quoted pattern",
     )
+    _add_notation(add)
+
+
+def _add_notation(add: Add) -> None:
     add(
         "--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file leaves it open"
     )
     add("--dates", choices=["dmy", "mdy"], help="their order, where the file leaves it open")
     add("--sheet", help="of a workbook")
+    add("--encoding", help="of the text, such as cp1250, where the file leaves it open")
+
+
+def _add_rows(add: Add) -> None:
+    _add_table(add)
+    add("--where", metavar="FORMULA", help="use only these rows, such as \"day == 'weekday'\"")
 
 
 def _add_scheduler(add: Add) -> None:
@@ -101,7 +111,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     def study(name: str, summary: str) -> Add:
         add = command(name, summary)
-        _add_table(add)
+        _add_rows(add)
         add("--weight", help="the column of survey weights")
         add("--group", help="the column, such as the household, whose rows belong together")
         add("--columns", help="model only these", **NAMES)
@@ -115,6 +125,14 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = study("fit", "learn a table and save the model")
     _add_fitting(add)
+    add(
+        "--report",
+        nargs="?",
+        const="",
+        metavar="PAGE",
+        help="first fit without a fifth of the groups, and write a report on those; "
+        "default: NAME.report.html beside the model, unless that exists",
+    )
     add("--hidden", type=int, help="latent units; this and the next four follow from the table")
     add("--epochs", type=int)
     add("--batch-size", type=int)
@@ -129,12 +147,19 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = command("update", "add a new wave of trips to a model")
     add("model", help="a model file")
-    _add_table(add)
+    _add_rows(add)
     _add_fitting(add)
     _add_scheduler(add)
     add("--share", type=float, help="the new wave's part in the model; default: by its weight")
     add("--weight", help="the column of survey weights; default: as in fitting")
     add("--group", help="the column whose rows belong together; default: as in fitting")
+
+    add = command("calibrate", "make a model meet control totals, by one column or by two")
+    add("model", help="a model file")
+    add("totals", nargs="+", help="tables with columns of the model, and one of shares or trips")
+    _add_notation(add)
+    add("-o", "--output", required=True, help="the new model file")
+    add("-q", "--quiet", action="store_true", help="show no table of the totals")
 
     add = query("sample", "draw synthetic trips, or complete each row of a table")
     add("-n", type=int, help="the number of trips")
@@ -153,7 +178,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = command("report", "check a model against rows that it never saw, and write a page")
     add("model", help="a model file")
-    _add_table(add)
+    _add_rows(add)
     add("-o", "--output", help="an .html file; default: NAME.report.html, unless that exists")
     add("--train", help="the table that the model was fitted on, to check for copied rows")
     add("--weight", help="the column of survey weights; default: as in fitting")

@@ -1,20 +1,17 @@
 """The subcommands that put a table to a model: `sample`, `impute` and `predict`."""
 
-import argparse
 import sys
 
 from .._base.errors import InputError, require_columns
 from .._choice.model import ChoiceModel
 from .._frames.frame import Frame
 from .._io.opening import open_frame
-from .._io.reading import File
 from .._io.writing import names_folder, write_table
 from .._loading import load
 from .._queries.asking import beside_kept
 from .._queries.batched import BatchQueries
 from .._rbm import RBM
-
-Arguments = argparse.Namespace
+from .rows import Arguments, file_of
 
 RBM_ONLY: dict[str, object] = {
     "n": None,
@@ -65,7 +62,7 @@ def sample(arguments: Arguments) -> None:
         return
     trips = _batches(model, arguments).sample(
         arguments.n,
-        given=table_of(arguments) if arguments.table else condition or None,
+        given=file_of(arguments) if arguments.table else condition or None,
         key=arguments.key,
         weight=arguments.weight,
         seed=arguments.seed,
@@ -76,22 +73,17 @@ def sample(arguments: Arguments) -> None:
 
 def _in_arrow(model: ChoiceModel, arguments: Arguments) -> Frame:
     """Then so is the answer, whatever kind of frame was fitted."""
-    used = model._declared.columns.__contains__
-    return open_frame(table_of(arguments), used=used).as_kind("pyarrow")
+    used = model._fitted.columns.__contains__
+    return open_frame(file_of(arguments), used=used).as_kind("pyarrow")
 
 
 def _batches(model: RBM, arguments: Arguments) -> BatchQueries:
     return model.batches(client=arguments.scheduler)
 
 
-def table_of(arguments: Arguments, path: str | None = None) -> File:
-    settings = {name: getattr(arguments, name) for name in ("decimal", "dates", "sheet")}
-    return File(path or arguments.table, **settings)
-
-
 def impute(arguments: Arguments) -> None:
     trips = _batches(load_rbm(arguments), arguments).impute(
-        table_of(arguments),
+        file_of(arguments),
         columns=arguments.columns,
         draws=arguments.draws,
         key=arguments.key,
@@ -113,7 +105,7 @@ def predict(arguments: Arguments) -> None:
         result = (model.predict_proba if arguments.proba else model.predict)(frame, target)
         write_table(beside_kept(result, frame, arguments.keep), arguments.output)
         return
-    queries, table = _batches(model, arguments), table_of(arguments)
+    queries, table = _batches(model, arguments), file_of(arguments)
     options = {"keep": arguments.keep, "unseen": arguments.unseen}
     if arguments.proba:
         answers = queries.predict_proba(table, target, **options)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from .._base.arrays import Flags
+from .._base.errors import InputError
 from .._frames.frame import Frame, arrow_frame
 from .parts import Job, Part, Source, concatenate
 from .workers import Workers
@@ -18,13 +19,21 @@ class Selection:
     """It opens as a table does. Its test may depend on the whole table, so it is made then."""
 
     table: object
+    meaning: str  # what its rows are, for messages
     columns: list[str]  # those that the test reads
     make_test: Callable[[Source, Workers], Test]
 
     def of(self, source: Source, workers: Workers) -> Source:
         test = self.make_test(source, workers)
         if source.frame is not None:
-            return Source.of(source.frame.take(np.flatnonzero(test(source.frame))), source.kind)
+            kept = Source.of(source.frame.take(np.flatnonzero(test(source.frame))), source.kind)
+        else:
+            kept = self._by_parts(source, test, workers)
+        if kept.rows == 0:
+            raise InputError(f"None of the table's {source.rows:,} rows is {self.meaning}.")
+        return kept
+
+    def _by_parts(self, source: Source, test: Test, workers: Workers) -> Source:
         jobs = source.jobs(test, self.columns or source.names[:1])
         sizes = workers.finish((job, _count) for job in jobs)
         parts: list[tuple[Part, int]] = [
