@@ -176,7 +176,7 @@ class RBM(Shell[Fitted]):
         )
         saved = None if checkpoint is None else Checkpoint(checkpoint)
         with workers_for(trips, client) as workers:
-            source = open_table(trips, preparation.is_used, workers)
+            source = open_table(trips, preparation.is_used, workers, self.threads)
             self._model = self._fit(source, preparation, workers, target, saved)
         return self
 

@@ -35,4 +35,5 @@ def seed_of(seed: int | None) -> int:
 def names_of(names: Names | None) -> list[str]:
     if names is None:
         return []
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    # A frame's columns are named as text, even where pandas calls them 0 and 1.
+    return list(dict.fromkeys(map(str, [names] if isinstance(names, str | int) else names)))

@@ -111,7 +111,7 @@ def _study(declared: Declarations, arguments: Arguments) -> Dataset:
     roles = arguments.weight, arguments.group
     preparation = Preparation(declared, columns, *roles, arguments.threads)
     with workers_for(None, arguments.scheduler) as workers:
-        source = open_table(rows_of(arguments), preparation.is_used, workers)
+        source = open_table(rows_of(arguments), preparation.is_used, workers, arguments.threads)
         return preparation.run(source, workers).data
 
 

@@ -74,7 +74,7 @@ def sample(arguments: Arguments) -> None:
 def _in_arrow(model: ChoiceModel, arguments: Arguments) -> Frame:
     """Then so is the answer, whatever kind of frame was fitted."""
     used = model._fitted.columns.__contains__
-    return open_frame(file_of(arguments), used=used).as_kind("pyarrow")
+    return open_frame(file_of(arguments), used=used, threads=arguments.threads).as_kind("pyarrow")
 
 
 def _batches(model: RBM, arguments: Arguments) -> BatchQueries:

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._base.arrays import Flags
 from .._base.errors import InputError
-from .._frames.frame import Frame, arrow_frame
-from .parts import Job, Part, Source, concatenate
+from .._frames.frame import Frame
+from .parts import Job, Part, Source
 from .workers import Workers
 
 Test = Callable[[Frame], Flags]
@@ -57,10 +57,3 @@ class _Passing:
         read = list(dict.fromkeys([*names, *self.job.names]))
         frames = self.job._replace(work=passing, names=read, batch=rows).run()
         return (frame for frame in frames if frame.rows)
-
-
-def whole(source: Source) -> Frame:
-    if source.frame is not None:
-        return source.frame
-    jobs = source.jobs(lambda frame: frame.to_arrow(source.names), source.names)
-    return arrow_frame(concatenate(list(Workers().run(jobs))), untyped=source.untyped)

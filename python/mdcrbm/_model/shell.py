@@ -113,7 +113,7 @@ class Shell(Generic[State]):
     def _frame(self, trips: Table, *also_used: str | None) -> Frame:
         """A file is answered in the kind of frame that the model was fitted on."""
         used = {*self._fitted.columns, self._fitted.notes.roles["weight"], *also_used}
-        frame = open_frame(trips, used=used.__contains__)
+        frame = open_frame(trips, used=used.__contains__, threads=self.threads)
         return frame.as_kind(self._kind) if is_file(trips) else frame
 
     def _weights(self, frame: Frame, weight: str | None) -> Floats:

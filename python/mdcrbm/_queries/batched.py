@@ -150,7 +150,7 @@ class BatchQueries:
     def _open(
         self, table: object, asking: Asking, workers: Workers, for_file: bool
     ) -> tuple[Source, Asking]:
-        source = open_table(table, self._fitted.index.__contains__, workers)
+        source = open_table(table, self._fitted.index.__contains__, workers, asking.threads)
         if for_file:
             return source.in_arrow(source.names), asking._replace(kind="pyarrow")
         return source, asking._replace(kind=source.kind or asking.kind)

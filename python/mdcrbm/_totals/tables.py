@@ -22,10 +22,10 @@ from .._model.fitted import Fitted
 Totals = dict[tuple[str, ...], dict[tuple[Any, ...], float]]
 
 
-def read_tables(fitted: Fitted, tables: object) -> Totals:
+def read_tables(fitted: Fitted, tables: object, threads: int) -> Totals:
     totals: Totals = {}
     for table in tables if isinstance(tables, list | tuple) else [tables]:
-        frame = open_frame(table, "targets, unless it is a mapping,")
+        frame = open_frame(table, "targets, unless it is a mapping,", threads=threads)
         source = str(getattr(table, "path", table)) if is_file(table) else "targets"
         for cells, goal in _entries(fitted, frame, source):
             names = tuple(name for name in fitted.index if name in cells)

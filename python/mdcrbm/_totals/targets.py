@@ -23,9 +23,11 @@ PERCENT = 100
 
 def read_targets(fitted: Fitted, targets: Any, trips: Trips) -> tuple[list[Margin], float]:
     """With those that the model already meets. Also returns the number of trips they imply."""
-    if not (
-        given := (_by_columns if isinstance(targets, Mapping) else read_tables)(fitted, targets)
-    ):
+    if isinstance(targets, Mapping):
+        given = _by_columns(fitted, targets)
+    else:
+        given = read_tables(fitted, targets, trips.simulation.threads)
+    if not given:
         raise InputError("targets must map columns to their totals, as in {'mode': {'bus': 0.2}}.")
     margins = {names: _margin(fitted, names, totals) for names, totals in given.items()}
     total = _make_shares(list(margins.values()), trips, fitted.notes.total_weight)
@@ -36,7 +38,7 @@ def read_targets(fitted: Fitted, targets: Any, trips: Trips) -> tuple[list[Margi
     return list(margins.values()), total
 
 
-def _by_columns(fitted: Fitted, targets: Any) -> Totals:
+def _by_columns(fitted: Fitted, targets: Mapping[Any, Any]) -> Totals:
     given: Totals = {}
     for name, totals in targets.items():
         names = name if isinstance(name, tuple) else (name,)
