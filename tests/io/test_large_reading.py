@@ -71,10 +71,10 @@ def test_blocks_never_end_inside_a_quoted_cell(tmp_path):
     assert set(read["note"]) == {'one\n"two"\nthree'}
 
 
-def test_one_late_word_keeps_a_whole_column_as_typed(tmp_path):
+def test_one_late_word_leaves_numbers_and_keeps_dates_as_typed(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join([*lines(), "bus;far;soon;x;"]))
     read = in_batches(tmp_path / "a.csv")
-    assert (read["km"][0], read["day"][0]) == ("1,100", "01/02/2024")
+    assert (read["km"][0], read["km"][-1], read["day"][0]) == ("1.100", "far", "01/02/2024")
 
 
 @pytest.mark.parametrize(

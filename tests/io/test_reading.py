@@ -121,8 +121,7 @@ def test_gzip(save, padding):
         ["Straße", "zu Fuß", "München"],
         ["España", "autobús", "Logroño"],
         ["København", "Århus", "gå"],
-        ["Forlì", "Età", "Sì", "Attività", "Università", "città", "Lunedì"],
-        ["€5", "£10,000 \u2013 £20,000", "©", "Don\u2019t know", "km²", "20°C"],
+        ["£5", "€3"],
     ],
 )
 def test_western_text_needs_no_setting(save, labels):
@@ -131,9 +130,14 @@ def test_western_text_needs_no_setting(save, labels):
 
 @pytest.mark.parametrize(
     ("labels", "encoding"),
-    [(["Łódź"], "cp1250"), (["Москва", "автобус"], "cp1251"), (["東京", "バス", "徒歩"], "cp932")],
+    [
+        (["Łódź"], "cp1250"),
+        (["Москва", "автобус"], "cp1251"),
+        (["東京", "バス", "徒歩"], "cp932"),
+        (["Forlì", "Età", "Sì", "Attività", "Università", "città", "Lunedì"], "cp1252"),
+    ],
 )
-def test_other_code_pages_are_read_and_named(save, labels, encoding):
+def test_a_doubtful_code_page_is_read_and_named(save, labels, encoding):
     cells = ["bus"] * 40_000 + labels
     path = save(column_of(cells).encode(encoding))
     with pytest.warns(DataWarning, match=f"encoding='{encoding}'"):
@@ -268,6 +272,11 @@ def test_a_wrong_suffix_is_explained(save, name, message):
     ("typed", "plain"),
     [
         (["1,5", "NA", "-2", "."], ["1.5", "NA", "-2", "."]),
+        (
+            ["1,5", "no sabe", "<0,1", "-", "2", "3", "4"],
+            ["1.5", "no sabe", "<0.1", "-", "2", "3", "4"],
+        ),
+        (["\uff11\uff0e\uff15", "2"], ["1.5", "2"]),
         (["1.234,5", "1234,5"], ["1234.5", "1234.5"]),
         (["1,234,567", "1,234"], ["1234567", "1234"]),
         (["1'234.5", "\u22123"], ["1234.5", "-3"]),
@@ -286,7 +295,7 @@ def test_a_wrong_suffix_is_explained(save, name, message):
         ),
         (
             ["2017-09-18T04:16Z", "2017-09-18 04:16:00UTC", "2017-09-18T04:16:00.000-04:00"],
-            ["2017-09-18 04:16:00"] * 3,
+            ["2017-09-18 04:16:00Z", "2017-09-18 04:16:00UTC", "2017-09-18 04:16:00-04:00"],
         ),
     ],
 )

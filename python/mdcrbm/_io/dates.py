@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._frames.arrow import DAY
+from .._frames.timestamps import ZONE
 from .text_columns import all_spelled
 
 Integers = NDArray[np.int64]
@@ -27,7 +28,7 @@ PARTS = (
     r"(?i)^(?P<first>\w+)[-/. ]+(?P<second>\w+)[-/., ]+(?P<third>\d+)"
     r"(?:[T, ]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?[\s\pZ]*(?P<half>[ap]m)?"
-    r" ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?$"
+    rf" ?(?P<zone>{ZONE})?)?$"
 )
 
 
@@ -68,7 +69,6 @@ class Dates:
         return self._first(_is(self._parts["hour"], "."))
 
     def iso(self, order: str, *, timed: bool) -> pa.Array:
-        """A time zone is dropped, which leaves the time on the clock as it was written."""
         days, parts = self._readings[order], self._parts
         if not timed:
             return pa.array(days).cast(pa.string())
@@ -78,7 +78,8 @@ class Dates:
         text = pa.array(seconds, pa.timestamp("s")).cast(pa.string())
         fraction = pc.utf8_rtrim(parts["fraction"], "0")
         with_fraction = pc.binary_join_element_wise(text, fraction, ".")
-        return pc.if_else(pc.equal(fraction, ""), text, with_fraction)
+        text = pc.if_else(pc.equal(fraction, ""), text, with_fraction)
+        return pc.binary_join_element_wise(text, pc.ascii_upper(parts["zone"]), "")
 
     def _read_both_ways(self) -> dict[str, NDArray[np.datetime64]]:
         texts = [self._parts[name] for name in ("first", "second", "third")]

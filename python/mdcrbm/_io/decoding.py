@@ -9,9 +9,8 @@ import pyarrow as pa
 
 # What Windows saves in. Among all that chardet knows, a few labels are too little to choose by.
 CODE_PAGES = [f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 932)] + ["gb18030"]
-USUAL = ("utf-8", "utf-16", "cp1252")
 # A few Italian or English labels can score twice as well in another code page as in their own.
-ODDS = {"Windows-1252": 3}
+WESTERN_ODDS = 3
 CHUNK_BYTES = 2**18
 TELLING_CHUNKS = 4
 BREAKS = bytes.maketrans(b'\r,;\t"', b"\n" * 5)
@@ -20,18 +19,14 @@ BREAKS = bytes.maketrans(b'\r,;\t"', b"\n" * 5)
 class Text(NamedTuple):
     path: Path
     encoding: str
-    doubtful: bool = False  # whether that is a guess, and none of the usual ones
+    doubtful: bool = False  # whether that is a guess between readings that differ
 
     @classmethod
     def of(cls, path: Path, encoding: str | None) -> Self:
-        cells = [] if encoding else _cells_beyond_ascii(cls(path, "utf-8"))
-        encoding = codecs.lookup(encoding or _guess(cells)).name.removesuffix("-sig")
-        if encoding in USUAL or not cells:
-            return cls(path, encoding)
-        doubtful = any(
-            c.decode(encoding, "replace") != c.decode("cp1252", "replace") for c in cells
-        )
-        return cls(path, encoding if doubtful else "cp1252", doubtful)
+        text = cls(path, _usual_name(encoding or "utf-8"))
+        if encoding or not (cells := _cells_beyond_ascii(text)):
+            return text
+        return cls(path, *_guess(b" ".join(cells)))
 
     @property
     def compressed(self) -> bool:
@@ -61,10 +56,19 @@ def _cells_beyond_ascii(text: Text) -> list[bytes]:
     return [cell for cell in dict.fromkeys([*cells, rest] if left else cells) if not cell.isascii()]
 
 
-def _guess(cells: list[bytes]) -> str:
+def _guess(sample: bytes) -> tuple[str, bool]:
     import chardet
 
     among = ["utf-8", "utf-8-sig", "utf-16", *CODE_PAGES]
-    found = chardet.detect_all(b" ".join(cells), ignore_threshold=True, include_encodings=among)
-    best = max(found, key=lambda each: each["confidence"] * ODDS.get(str(each["encoding"]), 1))
-    return best["encoding"] or "utf-8"
+    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=among)
+    scores = {_usual_name(each["encoding"] or "utf-8"): each["confidence"] for each in found}
+    best = next(iter(scores))
+    if best.startswith("utf"):
+        return best, False
+    if sample.decode(best, "replace") == sample.decode("cp1252", "replace"):
+        return "cp1252", False
+    return "cp1252" if WESTERN_ODDS * scores.get("cp1252", 0) > scores[best] else best, True
+
+
+def _usual_name(encoding: str) -> str:
+    return codecs.lookup(encoding).name.removesuffix("-sig")

@@ -16,6 +16,8 @@ SPACING = r" '\x{2019}\x{a0}\x{2009}\x{202f}"  # between thousands, in any count
 MINUS = "\u2212"
 PLAIN_DATES = (f"{ISO}$", rf"{ISO} \d\d:\d\d:\d\d$")
 ANSWERS = r"^\d\d?$|^[1-9]\d?,[1-9]\d?$"  # one or two, to a question that allows several
+FIGURES = rf"^[-+{MINUS}]?[.,]?\d[-+\d.,eE{SPACING}]*$"  # any other cell is a word
+BOUND = r"^([<>≤≥]=? ?\d+),(\d+)$"
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -39,7 +41,7 @@ class Spelling(NamedTuple):
                 raise InputError("It changed while it was being read.")
             spelled = dates.iso(self.order, timed=self.timed)
         else:
-            spelled = _plain_numbers(text, self.mark) if self.mark else compose_accents(text)
+            spelled = compose_accents(_plain_numbers(text, self.mark) if self.mark else text)
         if spelled is text:
             return column
         spellings = pc.replace_with_mask(column.dictionary, is_present(column.dictionary), spelled)
@@ -49,11 +51,12 @@ class Spelling(NamedTuple):
 def telling_cells(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """A few cells that a `Speller` judges as it would judge the column, alone or with others."""
     text = _present(column)
-    found = [text[:GLANCE], column.dictionary[:1]]
-    for pattern in (*PLAIN_DATES, LAYOUT, ANSWERS, *map(_number_pattern, OTHER_MARK)):
-        if all_spelled(text[:GLANCE], pattern):
-            found.append(text.filter(pc.invert(pc.match_substring_regex(text, pattern)))[:1])
-    found.append(matching(text, "[.,]")[:1])
+    figures, words = _sorted(text)
+    found = [text[:GLANCE], column.dictionary[:1], figures[:GLANCE], words[:GLANCE]]
+    numbers = (ANSWERS, *map(_number_pattern, OTHER_MARK))
+    for cells, patterns in [(text, (*PLAIN_DATES, LAYOUT)), (figures, numbers)]:
+        found += [_sorted(cells, p)[1][:1] for p in patterns if all_spelled(cells[:GLANCE], p)]
+    found.append(matching(figures, "[.,]")[:1])
     if (dates := Dates.split(text)) is not None:
         cells = [dates.doubtful(), dates.timed(), *map(dates.impossible, ORDERS)]
         found.append(pa.array(filter(None, cells), text.type))
@@ -77,7 +80,7 @@ class Speller:
         if (dates := Dates.parse(text)) is not None:
             order = self._date_order(dates, part, sheet.names[position])
             return Spelling(order, dates.timed() is not None)
-        return Spelling(mark=self._decimal_mark(text, part, position))
+        return Spelling(mark=self._decimal_mark(_figures(text), part, position))
 
     def _evidence(self, find: Callable[[Sheet], Iterator[str]], part: int) -> set[str]:
         parts = range(len(self._sheets))
@@ -137,13 +140,28 @@ def _present(column: pa.DictionaryArray) -> pa.Array:
     return column.dictionary.filter(is_present(column.dictionary))
 
 
+def _sorted(text: pa.Array, pattern: str = FIGURES) -> tuple[pa.Array, pa.Array]:
+    """The cells that match, and the others."""
+    matches = pc.match_substring_regex(text, pattern)
+    return text.filter(matches), text.filter(pc.invert(matches))
+
+
+def _figures(text: pa.Array) -> pa.Array:
+    """None, unless the words among them are few, as "refused" is among distances."""
+    figures, words = _sorted(text)
+    return figures if len(words) < min(len(figures), GLANCE) else figures[:0]
+
+
 def _possible_marks(text: pa.Array) -> set[str]:
     return {mark for mark in OTHER_MARK if all_spelled(text, _number_pattern(mark))}
 
 
 def _decimal_marks(sheet: Sheet) -> Iterator[str]:
     for position, column in enumerate(sheet.columns):
-        if position not in sheet.numeric and len(marks := _possible_marks(_present(column))) == 1:
+        if (
+            position not in sheet.numeric
+            and len(marks := _possible_marks(_figures(_present(column)))) == 1
+        ):
             yield from marks
 
 
@@ -157,5 +175,7 @@ def _date_orders(sheet: Sheet) -> Iterator[str]:
 def _plain_numbers(text: pa.Array, mark: str) -> pa.Array:
     if not len(matching(text, r"[^-+.\deE]" if mark == "." else r"[^-+\deE]")):
         return text
-    text = pc.replace_substring_regex(text, f"[{OTHER_MARK[mark]}{SPACING}]", "")
-    return pc.replace_substring(pc.replace_substring(text, mark, "."), MINUS, "-")
+    plain = pc.replace_substring_regex(text, f"[{OTHER_MARK[mark]}{SPACING}]", "")
+    plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), MINUS, "-")
+    words = pc.replace_substring_regex(text, BOUND, r"\1.\2") if mark == "," else text
+    return pc.if_else(pc.match_substring_regex(text, FIGURES), plain, words)

@@ -17,6 +17,7 @@ from .writing import unguard
 TEXT = pa.dictionary(pa.int32(), pa.string())
 BATCH_ROWS = 10_000
 GLANCE = 50
+WIDE_FIGURES = r"^[\x{ff0b}-\x{ff1a}]+$"  # as East Asian keyboards type them
 
 
 def columns_of(rows: Iterable[Row], width: int) -> list[pa.DictionaryArray]:
@@ -56,12 +57,19 @@ def tidy(sheet: Sheet, threads: int) -> Sheet:
 def _trim(column: pa.DictionaryArray) -> pa.DictionaryArray:
     # Fixed-width exports pad their cells with NUL.
     text = unguard(pc.utf8_trim_whitespace(pc.ascii_rtrim(column.dictionary, "\0")))
+    if not _is_ascii(text):
+        wide = pc.match_substring_regex(text, WIDE_FIGURES)
+        text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
     return respell(column, blank(text, pc.equal(text, "")))
+
+
+def _is_ascii(text: pa.Array) -> bool:
+    return bool(pc.all(pc.string_is_ascii(text), min_count=0).as_py())
 
 
 def compose_accents(text: pa.Array) -> pa.Array:
     """macOS may store an accent apart from its letter, which would make two labels of one."""
-    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+    if not _is_ascii(text):
         return pa.array([unicodedata.normalize("NFC", cell) for cell in text.to_pylist()])
     return text
 

@@ -11,12 +11,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._frames.frame import Frame, arrow_frame
 from .parts import Job, Source, concatenate, is_lazy
-from .text_columns import TEXT
 
 Records = NDArray[Any]
 Result = TypeVar("Result")
@@ -85,8 +83,7 @@ class Workers(contextlib.AbstractContextManager["Workers"]):
             return source.frame
         names = source.names if names is None else names
         tables = list(self.run(source.jobs(operator.methodcaller("to_arrow", names), names)))
-        empty = pa.table(dict.fromkeys(names, pa.array([], TEXT if source.untyped else pa.null())))
-        return arrow_frame(concatenate(tables or [empty]), untyped=source.untyped)
+        return arrow_frame(concatenate(tables), untyped=source.untyped)
 
     def run_overlapped(self, jobs: Iterable[Job], threads: int) -> Iterator[Any]:
         """`run`, for work that may be done on two batches at once. Much of it uses one core."""
