@@ -4,6 +4,7 @@ A model's own sample is a test table that it fits perfectly. Faults are planted 
 """
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,13 @@ from mdcrbm.datasets import simulated_city
 from scoring import floors
 
 COLUMNS = ["mode", "purpose", "day", "length", "departure"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fewer_synthetic_rows():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mdcrbm._report.samples.MOST_ROWS", 20_000)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +124,7 @@ def test_a_classic_model_gets_every_check(city, new_trips):
     # One sine and cosine cannot give a day its two peaks.
     assert "departure" in subjects(evaluation, "fault")
     assert list(evaluation.prediction["column"]) == COLUMNS
-    assert set(evaluation.mixing["column"]) == set(COLUMNS)
+    assert "mode" in set(evaluation.absent_columns["column"])
 
 
 def test_a_shifted_column_is_blamed_and_not_every_table_that_holds_it(small, own, city):
@@ -190,17 +198,6 @@ def test_travel_figures_match_pandas(report):
     assert mean["margin"] > MARGIN * lengths.sem()
 
 
-def test_chains_forget_a_free_column_and_remember_a_locked_pair():
-    rng = np.random.default_rng(0)
-    side = rng.integers(0, 2, 3000)
-    trips = pd.DataFrame({f"c{i}": np.take(["a", "b"], side) for i in range(5)})
-    trips["coin"] = rng.choice(["heads", "tails"], len(trips))
-    mixing = mdcrbm.RBM(links=False).fit(trips).evaluate(trips[:500]).mixing
-    memory = mixing.query("sweeps == 4").set_index("column")["memory"]
-    assert memory["c0"] > 0.8
-    assert abs(memory["coin"]) < 5 / np.sqrt(4000)
-
-
 def test_conditional_draws_that_ignore_their_condition_are_found(small, own, monkeypatch):
     def deaf(self, given, seed):
         free = self.sample(len(given), seed).drop_columns(given.column_names)
@@ -210,10 +207,89 @@ def test_conditional_draws_that_ignore_their_condition_are_found(small, own, mon
     assert "draws given mode" in subjects(small.evaluate(own[:500]), "fault")
 
 
-def test_cells_left_empty_by_one_mode_raise_no_alarm_on_shares(small, own):
-    test = own.assign(length=own["length"].mask(own["mode"] == "walk"))
-    findings = small.evaluate(test).findings
-    assert not {"columns", "tables"} & set(findings["section"])
+def test_a_model_that_is_the_truth_has_no_fault_on_twenty_seeds(small):
+    for seed in range(20):
+        test = households(small.sample(500, seed=100 + seed), 1 + seed % 3, seed)
+        train = small.sample(1000, seed=200 + seed) if seed % 2 else None
+        evaluation = small.evaluate(test, train=train, weight="w", group="hh", seed=seed)
+        assert not subjects(evaluation, "fault"), evaluation
+
+
+def test_the_trees_find_what_no_table_shows_and_name_its_columns():
+    coins = pd.DataFrame(np.random.default_rng(0).random((6000, 6)) < 0.5, columns=list("abcdef"))
+    # Any three of the first four stay independent.
+    test = coins[3000:].assign(d=lambda t: t["a"] ^ t["b"] ^ t["c"])
+    evaluation = mdcrbm.RBM(2, epochs=2).fit(coins[:3000]).evaluate(test)
+    (subject,) = subjects(evaluation, "fault")
+    assert subject.startswith("patterns in")
+    assert set(evaluation.clues["column"][:4]) == set("abcd")
+    # Half of the synthetic rows are sure to be caught, and the rest are a toss.
+    auc, margin = evaluation.detection.iloc[0]
+    assert auc == pytest.approx(0.75, abs=2.5 * margin)
+
+
+def test_shuffled_destinations_are_found_among_zones_too_many_for_a_table():
+    rng = np.random.default_rng(0)
+    origin = rng.integers(0, 200, 6000)
+    ends = {"c1": origin, "c2": (origin + rng.integers(1, 4, len(origin))) % 200}
+    trips = pd.DataFrame({name: [f"{name} {zone}" for zone in end] for name, end in ends.items()})
+    trips["c3"] = rng.normal(size=len(trips))
+    shuffled = trips[:3000].assign(c2=rng.permutation(trips["c2"][:3000]))
+    evaluation = mdcrbm.RBM(4, epochs=2).fit(shuffled).evaluate(trips[3000:], train=shuffled)
+    found = evaluation.findings.query("severity == 'fault' and section == 'detection'")
+    assert set(re.findall(r"c\d", found["subject"].item())) == {"c1", "c2"}
+
+
+@pytest.mark.parametrize("with_training_rows", [False, True])
+def test_an_impossible_pair_is_found_and_counted(small, own, with_training_rows):
+    is_impossible = own.eval("mode == 'walk' and day == 'weekend'")
+    real = own[~is_impossible]
+    train, test = (real[:3000], real[3000:]) if with_training_rows else (None, real)
+    evaluation = small.evaluate(test, train=train)
+    worst = evaluation.impossible_pairs.iloc[1]
+    assert (worst["example"], worst["real"]) == ("mode = walk, day = weekend", 0)
+    assert worst["synthetic"] == pytest.approx(is_impossible.mean(), abs=5 * is_impossible.sem())
+    assert f"impossible pairs in {worst['table']}" in subjects(evaluation)
+
+
+def test_a_skipped_question_that_is_filled_in_is_a_fault_of_that_alone(small, own):
+    is_walk = own["mode"] == "walk"
+    evaluation = small.evaluate(own.assign(length=own["length"].mask(is_walk)))
+    assert "skipped cells of length" in subjects(evaluation, "fault")
+    row = evaluation.empty_cells.iloc[0]
+    assert (row["skipped_where"], row["real"], row["synthetic_empty"]) == ("mode is walk", 0, 0)
+    assert row["real_empty"] == pytest.approx(is_walk.mean())
+    assert row["synthetic"] == pytest.approx(is_walk.mean(), abs=5 * is_walk.sem())
+    assert "tables" not in set(evaluation.findings["section"])
+
+
+def test_answers_that_are_only_missing_are_no_skipped_question(small, own):
+    rng, test = np.random.default_rng(0), own.copy()
+    test.loc[rng.random(len(own)) < np.where(own["length"] < 2, 0.92, 0.75), "mode"] = None
+    test.loc[rng.random(len(own)) < 0.1, ["day", "departure"]] = None
+    evaluation = small.evaluate(test)
+    assert evaluation.empty_cells["skipped_where"].tolist() == [""] * 3
+    assert not subjects(evaluation, "fault")
+    assert "filled cells" in subjects(evaluation, "note")
+
+
+def test_answers_that_go_wrong_only_with_columns_absent_are_found(small, own, monkeypatch):
+    probabilities = Model.probabilities
+
+    def careless(self, table, target):
+        stated = probabilities(self, table, target)
+        return stated if table.num_columns == len(COLUMNS) else np.roll(stated, 1, axis=1)
+
+    monkeypatch.setattr(Model, "probabilities", careless)
+    evaluation = small.evaluate(own[:2000])
+    assert "mode with columns absent" in subjects(evaluation, "fault")
+    assert set(evaluation.findings["section"]) == {"absent"}
+
+
+def test_the_verdict_does_not_clear_a_model_with_a_column_unchecked(small, own):
+    assert small.evaluate(own[:500].drop(columns="day")).verdict == (
+        "The test table cannot check day. The other columns show no gap that matters."
+    )
 
 
 def test_new_labels_absent_columns_and_broken_rules_are_noted(city, new_trips):
@@ -223,7 +299,7 @@ def test_new_labels_absent_columns_and_broken_rules_are_noted(city, new_trips):
     test.loc[::3, "length"] = None
     evaluation = model.evaluate(test)
     assert {"new labels", "columns not checked", "broken rules"} <= subjects(evaluation, "note")
-    assert "Jane" not in repr(evaluation) + evaluation._page
+    assert "Jane" not in repr(evaluation) + repr(evaluation._results)
 
 
 def test_a_share_that_few_households_are_behind_is_withheld(small, own):
@@ -271,7 +347,7 @@ def test_roles_are_found_under_other_names_and_in_timestamps():
 )
 def test_frames_come_back_in_kind_and_one_column_is_enough(convert, kind, city, new_trips):
     evaluation = mdcrbm.RBM().fit(city[["age"]][:500]).evaluate(convert(new_trips[["age"]]))
-    for name in ("findings", "history", "scores", "tables", "shares", "mixing"):
+    for name in ("findings", "history", "scores", "tables", "shares", "detection", "empty_cells"):
         assert isinstance(getattr(evaluation, name), kind)
     assert len(evaluation.scores) == 1
     assert len(evaluation.prediction) == len(evaluation.origin_by_destination) == 0

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import itertools
 import re
 import shutil
 import subprocess
@@ -9,7 +10,10 @@ import sys
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.textpath import TextPath
 
 import mdcrbm
 
@@ -42,10 +46,15 @@ def sections(page):
     return re.findall(r'<section id="(\w+)"', page)
 
 
+def images(page):
+    contents = re.findall(r'base64,([^"]*)"', page)
+    return [ElementTree.fromstring(base64.b64decode(content)) for content in contents]
+
+
 def test_it_opens_with_the_verdict_and_every_link_leads_to_a_section(page, evaluation):
     assert sections(page) == [
-        *("verdict", "columns", "hours", "modes", "flows", "tables", "prediction"),
-        *("calibration", "copying", "mixing", "learning"),
+        *("verdict", "columns", "hours", "modes", "flows", "tables", "detection", "impossible"),
+        *("prediction", "calibration", "absent", "copying", "learning"),
     ]
     assert html.unescape(re.search("<h2>(.*?)</h2>", page)[1]) == evaluation.verdict
     addresses = re.findall(r'(?:href|src)="([^"]*)"', page)
@@ -55,15 +64,36 @@ def test_it_opens_with_the_verdict_and_every_link_leads_to_a_section(page, evalu
 def test_labels_stay_text(page):
     assert "<script" not in page
     assert "&lt;b&gt;{{7*7}}" in page
-    images = map(base64.b64decode, re.findall(r'base64,([^"]*)"', page))
-    texts = {text for image in images for text in ElementTree.fromstring(image).itertext()}
+    texts = {text for image in images(page) for text in image.itertext()}
     assert {label.replace("\x01", " ") for label in LABELS.values()} <= texts
+
+
+def test_many_modes_are_named_and_long_ticks_stay_apart():
+    rng, rows = np.random.default_rng(0), 1000
+    modes = [f"a mode numbered {i:02}" for i in range(15)]
+    trips = pd.DataFrame(
+        {
+            "mode": rng.choice(modes, rows),
+            "income": rng.uniform(1e7, 7e7, rows),
+            "longitude": rng.uniform(-122.403, -122.4, rows),
+        }
+    )
+    drawn = images(mdcrbm.RBM(2, epochs=1).fit(trips[:500]).evaluate(trips[500:])._page)[:3]
+    assert set(modes) <= set(drawn[0].itertext())
+    for image in drawn:
+        ticks = [
+            g.find(".//{*}text") for g in image.iterfind(".//{*}g") if "xtick" in g.get("id", "")
+        ]
+        assert len({tick.text for tick in ticks}) == len(ticks) > 1
+        halves = [TextPath((0, 0), tick.text, 8.5).get_extents().width / 2 for tick in ticks]
+        spans = [(float(tick.get("x")), half) for tick, half in zip(ticks, halves, strict=True)]
+        assert all(a + half < b - other for (a, half), (b, other) in itertools.pairwise(spans))
 
 
 def test_sections_that_do_not_apply_are_left_out(city, new_trips, tmp_path):
     mdcrbm.RBM(validation=0).fit(city[["day"]][:200]).evaluate(new_trips).save(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert sections(page) == ["verdict", "columns", "tables", "copying", "mixing", "learning"]
+    assert sections(page) == ["verdict", "columns", "tables", "detection", "copying", "learning"]
     assert "--train" in page
 
 
@@ -75,7 +105,7 @@ def test_a_notebook_gets_the_page_in_a_frame_of_its_own(evaluation, page):
 
 
 def test_importing_the_package_loads_no_plotting_or_frame_library():
-    heavy = {"scipy", "matplotlib", "jinja2", "pandas"}
+    heavy = {"scipy", "matplotlib", "jinja2", "pandas", "lightgbm"}
     code = f"import sys, mdcrbm._cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

@@ -130,7 +130,7 @@ def test_the_study_runs_from_geojson_to_plots(example, boroughs, tmp_path, city,
         )
     path, folder = write(tmp_path / "trips.geojson", features), tmp_path / "results"
     monkeypatch.setattr("mdcrbm._report.samples.MOST_ROWS", 2000)
-    monkeypatch.setattr("mdcrbm._report.mixing.CHAINS", (100, 100))
+    monkeypatch.setattr("mdcrbm._report.absent.ROWS", (50, 50))
     example("run").main(
         [str(path), "--boroughs", str(boroughs), "-o", str(folder), "--epochs", "3"]
     )

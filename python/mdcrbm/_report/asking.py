@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from .._base.arrays import Floats
 from .._base.errors import DataWarning
+from .._columns.labels import Labels
 from .._frames.frame import Frame, build
 from .._model.fitted import Fitted
 from .._queries.drawing import Simulation
@@ -32,11 +34,12 @@ class Model(NamedTuple):
         with _quietly():
             return self._simulation(seed).impute(Frame.of(table), None, 1, None)[0].native
 
-    def probabilities(self, table: pa.Table, target: str) -> np.ndarray:
-        """Rows x labels."""
+    def probabilities(self, table: pa.Table, target: Labels) -> Floats:
+        """Rows x labels, given that the question was not skipped."""
         with _quietly():
-            answer = self._prediction().probabilities(Frame.of(table), target)
-        return np.column_stack(answer.columns)
+            answer = self._prediction().probabilities(Frame.of(table), target.name)
+        stated = np.column_stack(answer.columns[: len(target.labels)]).astype(float)
+        return stated / np.maximum(stated.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     def mean_and_quantiles(self, table: pa.Table, target: str, levels: Sequence[float]) -> pa.Table:
         with _quietly():

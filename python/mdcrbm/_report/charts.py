@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from .._base.arrays import Floats
 from .._base.plots import COLOURS
+from .detection import Clue
 from .drawing import (
     FAINT,
     LARGE,
@@ -29,7 +30,9 @@ from .fidelity import CrossTable, Distribution, Share
 from .travel import Flows, Hour, ModeShare
 from .units import DATE, HOUR_OF_DAY, HOUR_OF_WEEK, MINUTES, STEPS, WEEKDAYS, Column, NumberColumn
 
-MOST_BARS = 14
+MOST_BARS = 30
+MOST_CLUES = 10
+ROW_HEIGHT = 0.145  # inches
 MOST_DOTS = 400
 NAMED_LINES = 5
 
@@ -62,18 +65,24 @@ def column(kind: Column, distribution: Distribution) -> str:
 
 def _bars(shares: list[Share]) -> str:
     names = [label(share.value) for share in shares]
-    axes = new_axes(SMALL, left=room_for(names), bottom=0.25)
+    height = max(SMALL[1], 0.35 + ROW_HEIGHT * len(names))
+    axes = new_axes((SMALL[0], height), left=room_for(names), bottom=0.25)
     real, synthetic, margin = figures_of(shares)
     places = np.arange(len(shares))
     axes.barh(places, np.nan_to_num(real), 0.7, color=REAL)
     axes.hlines(places, real - margin, real + margin, REAL_EDGE, linewidth=1)
     axes.plot(synthetic, places, "o", color=SYNTHETIC, markersize=4.5, clip_on=False)
-    axes.set_yticks(places, names)
-    axes.tick_params(axis="y", length=0)
-    slack = 0.5 + max(4 - len(shares), 0) / 2
-    axes.set(ylim=(len(shares) - 1 + slack, -slack), xlim=(0, None))
+    _name_rows(axes, names)
+    axes.set_xlim(0, None)
     in_percent(axes.xaxis)
     return as_image(axes)
+
+
+def _name_rows(axes: Axes, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.tick_params(axis="y", length=0)
+    slack = 0.5 + max(4 - len(names), 0) / 2
+    axes.set_ylim(len(names) - 1 + slack, -slack)
 
 
 def _scatter(shares: list[Share]) -> str:
@@ -194,15 +203,15 @@ def calibration(curves: Lines, stated: str, observed: str) -> str:
     return as_image(axes)
 
 
-def by_sweep(curves: Lines, measure: str, place: str, least_top: float) -> str:
-    axes = new_axes(LARGE, left=0.65)
-    _lines(axes, curves, place)
-    sweeps = [sweep for sweep, _ in next(iter(curves.values()))]
-    axes.set(xscale="log", xlabel="sweeps", ylabel=measure)
-    axes.set_xticks(sweeps, map(str, sweeps))
-    axes.minorticks_off()
-    axes.set_ylim(0, max(axes.get_ylim()[1], least_top))
-    in_percent(axes.yaxis)
+def clues(ranked: Sequence[Clue]) -> str:
+    shown = ranked[:MOST_CLUES]
+    names = [label(clue.column) for clue in shown]
+    axes = new_axes((LARGE[0], 0.6 + ROW_HEIGHT * max(len(shown), 4)), left=room_for(names))
+    evidence, margins = np.array([clue[1:] for clue in shown]).T
+    axes.barh(range(len(shown)), evidence, 0.7, color=REAL, xerr=margins, ecolor=REAL_EDGE)
+    _name_rows(axes, names)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=STEPS))
+    axes.set_xlabel("log-odds that the column adds")
     return as_image(axes)
 
 

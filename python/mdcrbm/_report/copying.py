@@ -17,6 +17,7 @@ from .units import LabelColumn
 
 COMPARISONS = 1_000_000_000  # of cells, in one search for nearest rows
 PROBES = (1000, 4000)
+FINE_BANDS = 100
 MOST_CONTROLS = 0.25  # of the training rows
 
 
@@ -48,7 +49,7 @@ def _copies(samples: Samples, train: Rows) -> Copying:
     familiar = np.ones(real.size, bool)
     for name, column in samples.columns.items():
         if isinstance(column, LabelColumn):
-            familiar &= real.values[name] < column.variable.states
+            familiar &= real.values[name] != len(column.labels)
     if familiar.any():
         floors.append(real.design.take(familiar).mean(groups[tested[familiar]] > 0))
     (floor, error), copied = max(floors), groups[made] > 0
@@ -76,15 +77,14 @@ def _closer(samples: Samples, train: Rows) -> Copying:
     codes = []
     for name, column in samples.columns.items():
         real = np.append(train.values[name][trained], test.values[name][tested])
-        if isinstance(column, LabelColumn):
-            edges = column.bands().edges
-        else:
-            edges = metrics.quantile_edges(real, metrics.FINE_BINS)
-        codes.append(metrics.bin_numbers(np.append(samples.synthetic[name][:probes], real), edges))
+        bands, drawn = column.bands(real, FINE_BANDS), samples.synthetic[name][:probes]
+        found = bands.of(np.append(drawn, real))
+        # Where samples have no empty cell, those of the controls must match nothing either.
+        own = found[probes : probes + len(controls)]
+        own += (own == bands.empty) & ~np.isnan(drawn).any()
+        codes.append(found)
     ends = np.cumsum([probes, len(controls), size])
     made, control, near, far = np.split(np.array(codes), ends, axis=1)
-    # A synthetic row has no empty cell, so those of the controls must match nothing.
-    control = np.where(control == 0, np.max(codes, axis=1, keepdims=True) + 1, control)
     floor, error = train.design.take(controls).mean(metrics.closer(control, near, far))
     value = metrics.closer(made, near, far)
     margin = MARGIN * math.sqrt(error**2 + value.var() / probes)

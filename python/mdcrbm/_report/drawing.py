@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+import itertools
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from .._base.plots import COLOURS, literal
 
 REAL, REAL_EDGE, SYNTHETIC, FAINT = "#c3cad3", "#5d6875", COLOURS[0], "#d5dae0"
 SMALL, LARGE = (3.3, 2.1), (4.6, 2.9)  # inches
+CHARACTER_WIDTH, DIGIT_WIDTH, TICK_GAP = 0.064, 0.075, 0.06  # inches
 STYLE = {
     "font.size": 8.5,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
@@ -61,6 +63,7 @@ def new_axes(
 
 def as_image(axes: Axes) -> str:
     """The address of an SVG image. In an `img` element it can neither run nor fetch anything."""
+    _thin_ticks(axes)
     content = io.BytesIO()
     figure = axes.get_figure()
     assert isinstance(figure, Figure)
@@ -68,6 +71,24 @@ def as_image(axes: Axes) -> str:
         content, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
     )
     return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def _thin_ticks(axes: Axes) -> None:
+    """Keep every n-th label under the axis, so that none touches another or leaves the image."""
+    ticks = axes.get_xticklabels()
+    if not ticks or ticks[0].get_rotation():
+        return
+    values, texts = axes.get_xticks(), np.array([tick.get_text() for tick in ticks])
+    figure, box = axes.get_figure(), axes.get_position()
+    assert isinstance(figure, Figure)
+    width, (low, high) = figure.get_figwidth(), axes.get_xlim()
+    centres = width * np.interp(values, [low, high], [box.x0, box.x1], np.nan, np.nan)
+    halves = DIGIT_WIDTH * np.char.str_len(texts) / 2
+    starts, ends = centres - halves, centres + halves
+    inside = np.flatnonzero((starts >= 0) & (ends <= width + DIGIT_WIDTH / 2))
+    choices = (inside[::step] for step in itertools.count(1))
+    kept = next(k for k in choices if (starts[k[1:]] - ends[k[:-1]] >= TICK_GAP).all())
+    axes.set_xticks(values[kept], texts[kept].tolist())
 
 
 def label(text: str, most: int = 18) -> str:
@@ -81,7 +102,7 @@ def label(text: str, most: int = 18) -> str:
 
 def room_for(labels: Sequence[str]) -> float:
     """In inches."""
-    return 0.25 + 0.064 * max(map(len, labels))
+    return 0.25 + CHARACTER_WIDTH * max(map(len, labels))
 
 
 def in_percent(*axes: Any) -> None:

@@ -13,7 +13,7 @@ from .._io.opening import Table, open_frame
 from .._io.reading import is_file
 from .._io.writing import FilePath, replacing
 from .._model.fitted import Fitted
-from . import copying, fidelity, mixing, travel, verdict
+from . import absent, copying, detection, fidelity, impossible, travel, verdict
 from .asking import Model
 from .prediction import Accuracy, Calibration
 from .results import Results, run_checks
@@ -39,7 +39,7 @@ class Evaluation:
     @property
     def verdict(self) -> str:
         """One sentence on what fits badly."""
-        return verdict.headline(self._findings)
+        return verdict.headline(self._findings, self._results.setting.unchecked)
 
     @property
     def findings(self) -> NativeFrame:
@@ -111,14 +111,37 @@ class Evaluation:
         return self._frame(copying.Copying, self._results.copying)
 
     @property
-    def mixing(self) -> NativeFrame:
-        """As chains run on from a sample: what they remember of it, and how its shares drift."""
-        return self._frame(mixing.Mixing, self._results.mixing)
+    def detection(self) -> NativeFrame:
+        """One row: the `auc` of trees that tell synthetic rows from real ones. Guessing has 0.5."""
+        found = self._results.detection
+        rows = [found._asdict()] if found else []
+        return self._native(_table({"auc": float, "margin": float}, rows))
+
+    @property
+    def clues(self) -> NativeFrame:
+        """How much each column helps those trees, the most first. Empty if they found nothing."""
+        found = self._results.detection
+        return self._frame(detection.Clue, found.clues if found else [])
+
+    @property
+    def impossible_pairs(self) -> NativeFrame:
+        """The share of rows with a pair of values that other real rows never have."""
+        return self._frame(impossible.ImpossiblePair, self._results.pairs)
+
+    @property
+    def empty_cells(self) -> NativeFrame:
+        """The share of empty cells, and of answers where the survey skips the question."""
+        return self._frame(impossible.EmptyCells, self._results.empty)
+
+    @property
+    def absent_columns(self) -> NativeFrame:
+        """Probabilities of labels when many columns are unknown, against what came true."""
+        return self._frame(absent.Answer, self._results.answers)
 
     @property
     def conditional_draws(self) -> NativeFrame:
         """How far draws that are given one column disagree with free draws."""
-        return self._frame(mixing.Agreement, self._results.agreement)
+        return self._frame(absent.Agreement, self._results.agreement)
 
     def save(self, path: FilePath) -> None:
         """Write the page. An earlier file is replaced only once the new one is whole."""

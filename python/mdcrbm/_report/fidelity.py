@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ class Share(NamedTuple):
 
 class Distribution(NamedTuple):
     shares: list[Share]
-    edges: Floats | None  # between the bands of a histogram, which the shares of codes follow
+    edges: Floats | None  # between the bands of a histogram, which codes and empty cells follow
 
 
 class CrossTable(NamedTuple):
@@ -41,7 +40,7 @@ class CrossTable(NamedTuple):
     tv_chance: float  # how far above its floor chance can take it
     srmse: float
     srmse_floor: float
-    cell: tuple[str, ...]  # the one that is furthest off, if enough groups are in it
+    cell: str  # the one that is furthest off, if enough groups are in it
     gap: Gap
 
     @property
@@ -81,14 +80,14 @@ def _histogram_bands(column: Column, real: Floats, synthetic: Floats) -> Bands:
 
 def cross_tables(samples: Samples) -> list[CrossTable]:
     codes = {
-        name: bands.of(np.concatenate([samples.real.values[name], samples.synthetic[name]]))
-        for name, bands in samples.bands.items()
+        name: np.append(real, samples.synthetic_codes[name])
+        for name, real in samples.real_codes.items()
     }
     levels = {name: metrics.count_levels(column) for name, column in codes.items()}
     return [
         _cross_table(samples, {name: codes[name] for name in names}, [levels[n] for n in names])
-        for order in MOST_TABLES
-        for names in _combinations(list(codes), order, samples.rng())
+        for order, most in MOST_TABLES.items()
+        for names in metrics.combinations(list(codes), order, most, samples.rng())
     ]
 
 
@@ -105,7 +104,8 @@ def training_gap(samples: Samples, names: tuple[str, ...]) -> float | None:
     real, train = samples.real, samples.train
     if train is None:
         return None
-    known = ~np.any([np.isnan(train.values[name]) for name in names], axis=0)
+    filled = [name for name in names if not np.isnan(real.values[name]).any()]
+    known = np.all([np.ones(train.size), *(~np.isnan(train.values[n]) for n in filled)], axis=0)
     if not known.any():
         return None
     cells, size = metrics.cross(
@@ -115,19 +115,6 @@ def training_gap(samples: Samples, names: tuple[str, ...]) -> float | None:
         metrics.shares(cells[: real.size], size, real.design.weights),
         metrics.shares(cells[real.size :], size, train.design.weights[known]),
     )
-
-
-def _combinations(
-    names: list[str], order: int, rng: np.random.Generator
-) -> Iterator[tuple[str, ...]]:
-    """All of them, or a random choice if they are too many."""
-    if math.comb(len(names), order) <= MOST_TABLES[order]:
-        yield from itertools.combinations(names, order)
-        return
-    chosen: set[tuple[int, ...]] = set()
-    while len(chosen) < MOST_TABLES[order]:
-        chosen.add(tuple(sorted(rng.choice(len(names), order, replace=False))))
-    yield from (tuple(names[i] for i in places) for places in sorted(chosen))
 
 
 def _cross_table(samples: Samples, codes: dict[str, Indices], levels: list[int]) -> CrossTable:
@@ -154,7 +141,7 @@ def _cross_table(samples: Samples, codes: dict[str, Indices], levels: list[int])
     surplus = (np.abs(made - real.shares) - 2 * np.sqrt(variances)) * shown
     worst = int(surplus.argmax())
     row = int((cells == worst).argmax())
-    cell = tuple(samples.bands[name].names[column[row]] for name, column in codes.items())
+    cell = samples.spell_cell({name: column[row] for name, column in codes.items()})
     return CrossTable(
         columns=tuple(codes),
         tv=metrics.total_variation(real.shares, made),
@@ -162,7 +149,7 @@ def _cross_table(samples: Samples, codes: dict[str, Indices], levels: list[int])
         tv_chance=BEYOND_CHANCE * error + DRAWN_FLOOR_ERROR * drawn,
         srmse=metrics.srmse((real.shares - made) ** 2, levels),
         srmse_floor=metrics.srmse(variances, levels),
-        cell=cell if surplus[worst] > 0 else (),
+        cell=cell if surplus[worst] > 0 else "",
         gap=Gap(float(real.shares[worst]), float(made[worst]), math.nan),
     )
 
@@ -172,6 +159,6 @@ def _drawn_floor(cells: Indices, counted: np.ndarray, first: int, second: int) -
     count = min(len(cells) // (first + second), MOST_REPLICATES)
     distances = []
     for run in cells[: count * (first + second)].reshape(count, -1):
-        sides = (metrics.shares(side, len(counted))[counted] for side in np.split(run, [first]))
+        sides = (metrics.shares(side, len(counted))[counted] for side in (run[:first], run[first:]))
         distances.append(metrics.total_variation(*sides))
     return float(np.mean(distances))

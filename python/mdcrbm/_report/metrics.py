@@ -1,7 +1,8 @@
 """Distances between tables. They know nothing of the model that made one."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,18 +10,20 @@ import pyarrow as pa
 from .._base.arrays import Floats, Indices
 
 MOST_DENSE_CELLS = 200_000
-FINE_BINS = 100
 COMPARISONS_AT_ONCE = 2**19  # stays in the cache
 
 
-def quantile_edges(values: Floats, bins: int) -> Floats:
-    known = values[~np.isnan(values)]
-    return np.unique(np.quantile(known, np.linspace(0, 1, bins + 1)[1:-1])) if len(known) else known
-
-
-def bin_numbers(values: Floats, edges: Floats) -> Indices:
-    """Empty cells have the bin 0 to themselves."""
-    return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values, side="right"))
+def combinations(
+    names: list[str], order: int, most: float, rng: np.random.Generator
+) -> Iterator[tuple[str, ...]]:
+    """All of them, or a random choice if they are too many."""
+    if math.comb(len(names), order) <= most:
+        yield from itertools.combinations(names, order)
+        return
+    chosen: set[tuple[int, ...]] = set()
+    while len(chosen) < most:
+        chosen.add(tuple(sorted(rng.choice(len(names), order, replace=False))))
+    yield from (tuple(names[i] for i in places) for places in sorted(chosen))
 
 
 def cross(columns: Sequence[Indices]) -> tuple[Indices, int]:
@@ -52,6 +55,17 @@ def srmse(squared_errors: Floats, levels: Sequence[int]) -> float:
 
 def count_levels(codes: Indices) -> int:
     return int(np.count_nonzero(np.bincount(codes)))
+
+
+def information(first: Indices, second: Indices) -> float:
+    """Mutual information in nats, less what sparse cells give by chance (Miller and Madow)."""
+
+    def entropy(codes: Indices) -> float:
+        counts = np.bincount(codes)
+        filled = counts[counts > 0] / len(codes)
+        return float(len(filled) / (2 * len(codes)) - filled @ np.log(filled))
+
+    return entropy(first) + entropy(second) - entropy(cross([first, second])[0])
 
 
 def identify(columns: Sequence[Floats]) -> tuple[Indices, int]:

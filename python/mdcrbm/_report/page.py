@@ -10,6 +10,7 @@ import jinja2
 from .. import __version__
 from . import charts, wording
 from .drawing import page_style
+from .fidelity import Share
 from .results import Results
 from .sampling_error import FEWEST_GROUPS
 from .verdict import SEVERITIES, Finding, headline
@@ -43,7 +44,7 @@ def render(results: Results, findings: list[Finding], history: Mapping[str, list
         **results._asdict(),
         charts=drawn,
         findings=findings,
-        headline=headline(findings),
+        headline=headline(findings, results.setting.unchecked),
         gravest={finding.section: finding.severity for finding in reversed(findings)},
         severities=SEVERITIES,
         worst_tables=sorted(results.tables, key=lambda table: -table.excess)[:WORST_TABLES],
@@ -67,9 +68,11 @@ def _draw(results: Results, history: Mapping[str, list[Any]]) -> dict[str, list[
             Chart("Each table against its floor", charts.tables_against_floors(results.tables))
         ],
         "calibration": _calibration(results),
-        "mixing": _mixing(results),
+        "detection": [],
         "learning": [Chart("Cost by epoch", charts.learning_curve(history))],
     }
+    if (found := results.detection) and found.clues:
+        drawn["detection"] = [Chart("What the trees go by", charts.clues(found.clues))]
     if modes:
         image = charts.mode_by_distance(modes.shares, modes.distance)
         drawn["modes"] = [Chart(f"Shares of {modes.mode}", image)]
@@ -84,19 +87,25 @@ def _column(results: Results, name: str) -> Chart:
     if name in results.setting.notes.links:
         remarks.append("Computed from other columns.")
     if distribution.edges is None:
-        if (count := len(charts.shown_labels(distribution))) > charts.MOST_BARS:
+        if (count := len(shares := charts.shown_labels(distribution))) > charts.MOST_BARS:
             which = f"the {charts.MOST_DOTS} commonest of " * (count > charts.MOST_DOTS)
+            worst = max(shares, key=lambda s: 0 if s.real is None else abs(s.real - s.synthetic))
             remarks.append(f"A dot for each of {which}{count:,} labels.")
+            remarks.append(f"Furthest off is {worst.value}: {_both_shares(worst)}.")
     else:
         for share in distribution.shares[1 + len(distribution.edges) :]:
-            real = "few" if share.real is None else wording.percent(share.real)
-            made = wording.percent(share.synthetic)
-            remarks.append(f"{share.value.capitalize()}: {real} real, {made} synthetic.")
-    if empty := results.setting.empty[name]:
+            if share.real != 0 or share.synthetic > 0:
+                remarks.append(f"{share.value.strip('()').capitalize()}: {_both_shares(share)}.")
+    if filled := results.setting.filled[name]:
         remarks.append(
-            f"The model filled the {wording.percent(empty)} of real cells that are empty."
+            f"The model filled {wording.percent(filled)} of the real cells, which were empty."
         )
     return Chart(name, charts.column(column, distribution), tuple(remarks))
+
+
+def _both_shares(share: Share) -> str:
+    real = "few" if share.real is None else wording.percent(share.real)
+    return f"{real} real, {wording.percent(share.synthetic)} synthetic"
 
 
 def _calibration(results: Results) -> list[Chart]:
@@ -111,22 +120,6 @@ def _calibration(results: Results) -> list[Chart]:
             drawn.append(
                 Chart(title, charts.calibration(_lines(names, results.calibration), *axes))
             )
-    return drawn
-
-
-def _mixing(results: Results) -> list[Chart]:
-    memory = [(row.column, row.sweeps, row.memory) for row in results.mixing]
-    drift = [(r.column, r.sweeps, max(r.drift - r.drift_floor, 0)) for r in results.mixing]
-    drawn = []
-    for points, title, measure, place, least_top in [
-        (memory, "How much chains remember of their start", "memory", "upper right", 1),
-        (drift, "How far the shares move as chains run on", "beyond chance", "upper left", 0.15),
-    ]:
-        totals = dict.fromkeys((name for name, _, _ in points), 0.0)
-        for name, sweeps, value in points:
-            totals[name] += sweeps * value
-        lines = _lines(sorted(totals, key=totals.__getitem__, reverse=True), points)
-        drawn.append(Chart(title, charts.by_sweep(lines, measure, place, least_top)))
     return drawn
 
 

@@ -48,14 +48,15 @@ class _Outcome(NamedTuple):
 
 
 def predict_columns(samples: Samples) -> tuple[list[Accuracy], list[Calibration]]:
-    derived, starts = _links(samples.model.fitted)
+    derived, starts = samples.model.fitted.notes.links, _starts(samples.model.fitted)
+    # A derived column would give its parts away.
     names = [name for name in samples.columns if name not in derived or name in starts]
     order = samples.rng().permutation(np.flatnonzero(samples.answerable))
     limit = _row_limit(samples, names)
     accuracies, curves = [], []
     for name in names if len(names) > 1 else []:
         column, values = samples.columns[name], samples.test.values[name]
-        known = values < (column.variable.states if isinstance(column, LabelColumn) else CODE)
+        known = values < (len(column.labels) if isinstance(column, LabelColumn) else CODE)
         rows = order[known[order]][:limit]
         design = samples.test.design.take(rows)
         if design.group_count < FEWEST_TEST_GROUPS:
@@ -84,16 +85,14 @@ def predict_columns(samples: Samples) -> tuple[list[Accuracy], list[Calibration]
     return accuracies, curves
 
 
-def _links(fitted: Fitted) -> tuple[set[str], dict[str, str]]:
-    """The derived columns, which would give their parts away. And the start of each end time whose
-    duration has no column, so that the end must speak for it."""
+def _starts(fitted: Fitted) -> dict[str, str]:
+    """Of each end time whose duration has no column, so that the end must speak for it."""
     names = [variable.name for variable in fitted.variables]
-    starts = {
+    return {
         names[formula["column"]]: names[formula["parts"][0]]
         for formula in json.loads(fitted.model.links or "{}").get("formulas", [])
         if any(names[part] not in fitted.index for part in formula["parts"])
     }
-    return set(fitted.notes.links), starts
 
 
 def _row_limit(samples: Samples, names: list[str]) -> int:
@@ -116,8 +115,8 @@ def _labels(
         samples.test.design.take(rows),
         samples.test.values[column.name][rows].astype(int),
     )
-    stated = samples.model.probabilities(given, column.name)
-    of_truth = stated[np.arange(len(rows)), truth].astype(float)
+    stated = samples.model.probabilities(given, column.variable)
+    of_truth = stated[np.arange(len(rows)), truth]
     counts = np.array([np.bincount(v.astype(int), w, stated.shape[1]) + 0.5 for v, w in guides])
     naive = (counts / counts.sum(axis=1, keepdims=True))[design.groups % 2, truth]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model.notes import Notes
-from . import copying, fidelity, mixing, prediction, travel
+from . import absent, copying, detection, fidelity, impossible, prediction, travel
 from .samples import Samples
 from .units import Column
 
@@ -14,6 +14,7 @@ class Setting(NamedTuple):
     notes: Notes
     columns: dict[str, Column]
     unchecked: list[str]  # the model's columns that the test table lacks, or has too little of
+    left_out: list[str]  # the columns that fitting saw and did not model
     weight: str | None
     group: str | None
     test_rows: int
@@ -21,7 +22,7 @@ class Setting(NamedTuple):
     groups: int
     synthetic_rows: int
     rule_breakers: int
-    empty: dict[str, float]  # the share of each column's test cells
+    filled: dict[str, float]  # the share of each column's test cells that the model drew
     has_train: bool
 
 
@@ -36,24 +37,33 @@ class Results(NamedTuple):
     accuracy: list[prediction.Accuracy]
     calibration: list[prediction.Calibration]
     copying: list[copying.Copying]
-    mixing: list[mixing.Mixing]
-    agreement: list[mixing.Agreement]
+    detection: detection.Detection | None
+    pairs: list[impossible.ImpossiblePair]
+    empty: list[impossible.EmptyCells]
+    answers: list[absent.Answer]
+    agreement: list[absent.Agreement]
 
 
 def run_checks(samples: Samples) -> Results:
-    fitted, test = samples.model.fitted, samples.test
+    fitted, test, real = samples.model.fitted, samples.test, samples.real
     setting = Setting(
         notes=fitted.notes,
         columns=samples.columns,
         unchecked=[name for name in fitted.index if name not in samples.columns],
-        weight=samples.roles["weight"],
-        group=samples.roles["group"],
+        left_out=[
+            n for n in fitted.schema if n not in (*fitted.index, *fitted.notes.roles.values())
+        ],
+        weight=samples.weight,
+        group=samples.group,
         test_rows=samples.test_rows,
         used_rows=test.size,
         groups=test.design.group_count,
         synthetic_rows=len(samples.drawn),
         rule_breakers=int((~samples.answerable).sum()),
-        empty={name: test.design.mean(np.isnan(cells))[0] for name, cells in test.values.items()},
+        filled={
+            name: real.design.mean(np.isnan(cells) & ~np.isnan(real.values[name]))[0]
+            for name, cells in samples.observed.items()
+        },
         has_train=samples.train is not None,
     )
     tables = fidelity.cross_tables(samples)
@@ -67,6 +77,9 @@ def run_checks(samples: Samples) -> Results:
         travel.origin_by_destination(samples),
         *prediction.predict_columns(samples),
         copying.check_copying(samples),
-        mixing.run_chains(samples),
-        mixing.compare_conditionals(samples),
+        detection.detect(samples),
+        impossible.find_pairs(samples),
+        impossible.check_empty_cells(samples),
+        absent.ask_questions(samples),
+        absent.compare_conditionals(samples),
     )

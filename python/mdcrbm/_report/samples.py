@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, listing, require_columns
+from .._columns.roles import Roles, roles_of
 from .._frames.arrow import is_supported
 from .._frames.frame import Frame
 from .._frames.roles import read_groups, read_weights
@@ -24,6 +26,7 @@ MOST_ROWS = 100_000
 # Every pair of columns is compared, so a wide table gets fewer rows.
 ROWS_TIMES_PAIRS = 50_000_000
 LEAST_ROW_LIMIT = 10_000
+PARTS = 3  # of the test groups, one of which is kept from what a check learns
 
 
 class Rows(NamedTuple):
@@ -33,6 +36,11 @@ class Rows(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.design.weights)
+
+    def take(self, rows: Indices) -> "Rows":
+        return Rows(
+            {name: each[rows] for name, each in self.values.items()}, self.design.take(rows)
+        )
 
 
 class Gap(NamedTuple):
@@ -47,12 +55,14 @@ class Gap(NamedTuple):
 class Samples:
     model: Model
     columns: dict[str, Column]
-    roles: dict[str, str | None]
+    weight: str | None
+    group: str | None
     test_rows: int  # before a large table was thinned
     table: pa.Table  # the test rows as they came
     test: Rows
     answerable: np.ndarray  # the test rows that break none of the model's rules
-    real: Rows  # the test rows, with their empty cells drawn by the model
+    kept: Indices  # the test rows that are complete, or that the model can complete
+    real: Rows  # those, with the empty cells that the model fills drawn by it
     drawn: pa.Table
     synthetic: dict[str, Floats]
     train: Rows | None
@@ -66,6 +76,36 @@ class Samples:
     @functools.cached_property
     def bands(self) -> dict[str, Bands]:
         return {name: self.columns[name].bands(values) for name, values in self.real.values.items()}
+
+    @functools.cached_property
+    def real_codes(self) -> dict[str, Indices]:
+        return {name: bands.of(self.real.values[name]) for name, bands in self.bands.items()}
+
+    @functools.cached_property
+    def synthetic_codes(self) -> dict[str, Indices]:
+        return {name: bands.of(self.synthetic[name]) for name, bands in self.bands.items()}
+
+    @functools.cached_property
+    def observed(self) -> dict[str, Floats]:
+        """The real rows, with no cell filled."""
+        return self.test.take(self.kept).values
+
+    @functools.cached_property
+    def roles(self) -> Roles:
+        return roles_of(column.variable for column in self.columns.values())
+
+    @functools.cached_property
+    def teaching(self) -> Indices:
+        """The real rows that a check may learn from, shuffled."""
+        return self.rng().permutation(np.flatnonzero(self.real.design.groups % PARTS != 0))
+
+    @functools.cached_property
+    def examining(self) -> Indices:
+        """Those of the other groups, on which it then measures."""
+        return self.rng().permutation(np.flatnonzero(self.real.design.groups % PARTS == 0))
+
+    def spell_cell(self, bands: Mapping[str, int]) -> str:
+        return ", ".join(f"{name} = {self.bands[name].names[b]}" for name, b in bands.items())
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -96,7 +136,7 @@ def gather(
             f"The test table has none of the model's columns: {listing(fitted.index)}."
         )
     limit = int(np.clip(2 * ROWS_TIMES_PAIRS / len(names) ** 2, LEAST_ROW_LIMIT, MOST_ROWS))
-    roles = _settle(roles, fitted.notes.roles, test)
+    roles = fitted.roles_in(test.names, **roles)
     rows, design = _design(test, "test", **roles)
     test_rows = len(rows)
     if test_rows > limit:
@@ -124,15 +164,18 @@ def gather(
     table = pa.table({name: test.column(name) for name in columns})
     drawn = model.sample(limit + len(rows), seed)
     observed = Rows(values, design)
+    kept, real = _completed(model, columns, table, observed, answerable, seed)
     return Samples(
         model=model,
         columns=columns,
-        roles=roles,
+        weight=roles["weight"],
+        group=roles["group"],
         test_rows=test_rows,
         table=table,
         test=observed,
         answerable=answerable,
-        real=_completed(model, columns, table, observed, answerable, seed),
+        kept=kept,
+        real=real,
         drawn=drawn,
         synthetic=read_columns(columns, Frame.of(drawn)),
         train=None if train is None else _training_rows(train, columns, roles),
@@ -142,15 +185,6 @@ def gather(
 
 def read_columns(columns: dict[str, Column], frame: Frame) -> dict[str, Floats]:
     return {name: column.read(frame.column(name)) for name, column in columns.items()}
-
-
-def _settle(
-    given: dict[str, str | None], fitted: dict[str, str | None], test: Frame
-) -> dict[str, str | None]:
-    return {
-        role: name if name is not None or fitted[role] not in test.names else fitted[role]
-        for role, name in given.items()
-    }
 
 
 def _design(
@@ -187,16 +221,13 @@ def _completed(
     test: Rows,
     answerable: np.ndarray,
     seed: int,
-) -> Rows:
+) -> tuple[Indices, Rows]:
     """Known cells alone would mislead wherever some kinds of trip are left empty more often."""
     complete = ~np.any([np.isnan(values) for values in test.values.values()], axis=0)
-    if complete.all():
-        return test
-    rows = ~complete & answerable
-    filled = model.impute(table.filter(rows), seed + 1)
-    kept, values = complete | answerable, {}
-    for name, drawn in read_columns(columns, Frame.of(filled)).items():
-        column = test.values[name].copy()
-        column[rows] = drawn
-        values[name] = column[kept]
-    return Rows(values, test.design.take(kept))
+    rows, kept = ~complete & answerable, np.flatnonzero(complete | answerable)
+    values = {name: column.copy() for name, column in test.values.items()}
+    if rows.any():
+        filled = model.impute(table.filter(rows), seed + 1)
+        for name, drawn in read_columns(columns, Frame.of(filled)).items():
+            values[name][rows] = drawn
+    return kept, Rows(values, test.design).take(kept)

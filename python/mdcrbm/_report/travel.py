@@ -1,13 +1,11 @@
 """What modellers check first: trips by hour, mode by distance, and origin by destination."""
 
 import itertools
-import re
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .._base.arrays import Floats, Indices
-from .._columns.names import are_two_ends, words_of
 from .samples import Gap, Samples
 from .sampling_error import FEWEST_GROUPS, MARGIN
 from .units import (
@@ -21,19 +19,12 @@ from .units import (
     round_up,
 )
 
-# Patterns are searched in a name's lower-case words.
-MODE = re.compile(r"mode\b|\bmodo|trptrans|transport|verkehrsmittel|\bhvm\b|vervoer")
-MODE_LABEL = re.compile(
-    r"\b(walk|foot|bike|bicycle|cycl|car\b|driv|auto|bus|rail|train|metro|transit|taxi|vélo|pied)"
-)
-DISTANCE = (r"dist(?!rict)|length|longueur|laenge|länge", r"(km|miles?|met(re|er)s)\b")
-NOT_DISTANCE = re.compile(r"speed|\bper\b|\bkm h\b|cost|price|fare")
-NOT_PLACE = re.compile(r"purp|why|activ|motiv|mode|type|day|hour|time|month")
-FIRST_END = re.compile(r"\b(o|pu|start|pickup)\b|orig|from")
 MOST_CLOCKS = 2
 MOST_MODES = 6
 MOST_ZONES = 20
 DISTANCE_BANDS = 8
+
+Kind = TypeVar("Kind", LabelColumn, NumberColumn)
 
 
 class Hour(NamedTuple):
@@ -91,6 +82,8 @@ def trips_by_hour(samples: Samples) -> list[Hour]:
         and column.unit in (HOUR_OF_DAY, HOUR_OF_WEEK, DATE)
         and column.variable.day
     ]
+    roles = samples.roles
+    clocks.sort(key=lambda column: (column.name != roles.departure, column.name != roles.arrival))
     hours = []
     for column in clocks[:MOST_CLOCKS]:
         cells = (
@@ -105,14 +98,15 @@ def trips_by_hour(samples: Samples) -> list[Hour]:
 
 
 def mode_by_distance(samples: Samples) -> ModeByDistance | None:
-    mode, distance = mode_column(samples), _distance_column(samples)
+    mode = _column(samples, samples.roles.mode, LabelColumn)
+    distance = _column(samples, samples.roles.distance, NumberColumn)
     if mode is None or distance is None:
         return None
-    modes = [values.astype(int) for values in _both(samples, mode.name)]
+    modes = [samples.real_codes[mode.name], samples.synthetic_codes[mode.name]]
     lengths = _both(samples, distance.name)
     if len(known := magnitudes(lengths[0])) < DISTANCE_BANDS * FEWEST_GROUPS:
         return None
-    labels = mode.variable.labels
+    labels = mode.labels
     totals = np.bincount(modes[0], samples.real.design.weights, len(labels))[: len(labels)]
     ranked = np.argsort(-totals, kind="stable").tolist()
 
@@ -121,7 +115,7 @@ def mode_by_distance(samples: Samples) -> ModeByDistance | None:
     in_band, shares = [bands.of(values) for values in lengths], []
     for band in np.unique(in_band[0][lengths[0] < CODE]):
         real, made = (np.where(b == band, m, -1) for b, m in zip(in_band, modes, strict=True))
-        gaps = samples.compare(real, made, len(labels) + 1)
+        gaps = samples.compare(real, made, len(labels) + 2)
         shares += [ModeShare(bands.names[band], labels[k], *gaps[k]) for k in ranked[:MOST_MODES]]
 
     # The model leaves out the most extreme values, and one absurd distance would own a mean.
@@ -140,17 +134,19 @@ def mode_by_distance(samples: Samples) -> ModeByDistance | None:
 
 
 def origin_by_destination(samples: Samples) -> Flows | None:
-    if (ends := end_columns(samples)) is None:
+    roles = samples.roles
+    ends = [c for n in (roles.origin, roles.destination) if (c := _column(samples, n, LabelColumn))]
+    if len(ends) < 2:
         return None
-    zones = list(dict.fromkeys(label for end in ends for label in end.variable.labels))
+    zones = list(dict.fromkeys(label for end in ends for label in end.labels))
     place = {zone: i for i, zone in enumerate(zones)}
     sides: list[list[Indices]] = [[], []]  # real and synthetic, each origins and destinations
     for end in ends:
-        places = np.array([*map(place.get, end.variable.labels), -1])
-        for side, values in zip(sides, _both(samples, end.name), strict=True):
-            side.append(places[values.astype(int)])
+        places = np.array([*map(place.get, end.labels), -1, -1])  # new labels, empty cells
+        for side, codes in zip(sides, (samples.real_codes, samples.synthetic_codes), strict=True):
+            side.append(places[codes[end.name]])
 
-    visits = np.bincount(np.concatenate(sides[1]), minlength=len(zones))
+    visits = np.bincount(np.concatenate(sides[1]) + 1, minlength=len(zones) + 1)[1:]
     busiest = np.argsort(-visits, kind="stable")[:MOST_ZONES]
     count = len(busiest)
     rank = np.full(len(zones) + 1, -1)
@@ -167,47 +163,9 @@ def origin_by_destination(samples: Samples) -> Flows | None:
     return Flows(ends[0].name, ends[1].name, len(zones), names, flows, within)
 
 
-def mode_column(samples: Samples) -> LabelColumn | None:
-    """By its name, or else by labels such as walk and bus."""
-    columns = _label_columns(samples)
-    named = [column for column in columns if MODE.search(words_of(column.name))]
-    if named:
-        return min(named, key=lambda column: len(column.name))
-    for column in columns:
-        labels = column.variable.labels
-        if sum(bool(MODE_LABEL.search(words_of(label))) for label in labels) > max(
-            len(labels) / 3, 1
-        ):
-            return column
-    return None
-
-
-def end_columns(samples: Samples) -> tuple[LabelColumn, LabelColumn] | None:
-    """Origin and destination. Of zones and their districts, the districts."""
-    places = [c for c in _label_columns(samples) if not NOT_PLACE.search(words_of(c.name))]
-    pairs = [
-        (second, first) if FIRST_END.search(words_of(second.name)) else (first, second)
-        for first, second in itertools.combinations(places, 2)
-        if are_two_ends(first.name, second.name)
-        or first.variable.kind.same_labels_as == second.name
-        or second.variable.kind.same_labels_as == first.name
-        if set(first.variable.labels) & set(second.variable.labels)
-    ]
-    return min(pairs, key=lambda pair: pair[0].variable.states, default=None)
-
-
-def _distance_column(samples: Samples) -> NumberColumn | None:
-    for pattern, column in itertools.product(DISTANCE, samples.columns.values()):
-        words = words_of(column.name)
-        plain = isinstance(column, NumberColumn) and not column.unit
-        if plain and re.search(pattern, words) and not NOT_DISTANCE.search(words):
-            return column  # type: ignore[return-value]
-    return None
-
-
-def _label_columns(samples: Samples) -> list[LabelColumn]:
-    columns = samples.columns.values()
-    return [c for c in columns if isinstance(c, LabelColumn) and c.variable.states > 1]
+def _column(samples: Samples, name: str | None, kind: type[Kind]) -> Kind | None:
+    column = samples.columns.get(name or "")
+    return column if isinstance(column, kind) else None
 
 
 def _both(samples: Samples, name: str) -> list[Floats]:

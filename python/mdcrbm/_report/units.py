@@ -18,18 +18,26 @@ from .._frames.arrow import DAY
 
 # The n-th code for "not applicable" is held as n times this, above every magnitude.
 CODE = 1e300
-NEW_LABELS = "(new labels)"
+NEW_LABELS, EMPTY = "(new labels)", "(empty)"
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 HOUR_OF_DAY, HOUR_OF_WEEK, DATE, MINUTES = "hour of day", "hour of week", "date", "minutes"
 STEPS = (1, 2, 5, 10)
+DIGITS = 8
+ROUGH_DIGITS = 4  # of a quantile, which is some respondent's own value
 
 
 class Bands(NamedTuple):
+    """The last is for empty cells."""
+
     names: list[str]
-    edges: Floats
+    edges: Floats  # between the others
+
+    @property
+    def empty(self) -> int:
+        return len(self.names) - 1
 
     def of(self, values: Floats) -> Indices:
-        return np.searchsorted(self.edges, values, side="right")
+        return np.where(np.isnan(values), self.empty, self.edges.searchsorted(values, "right"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,16 +48,20 @@ class LabelColumn:
     def name(self) -> str:
         return self.variable.name
 
+    @property
+    def labels(self) -> list[str]:
+        return self.variable.labels
+
     def read(self, array: pa.Array) -> Floats:
         """States, NaN where empty, and one more state for all labels that the model never saw."""
         states = self.variable.encode(array, allow_unseen=True).states
-        values = np.minimum(states, self.variable.states).astype(float)
+        values = np.minimum(states, len(self.labels)).astype(float)
         values[self.variable.empty_cells(array)] = np.nan
         return values
 
     def bands(self, values: Floats | None = None, count: int = 0) -> Bands:
         return Bands(
-            [*self.variable.labels, NEW_LABELS], np.arange(self.variable.states, dtype=float) + 1
+            [*self.labels, NEW_LABELS, EMPTY], np.arange(len(self.labels), dtype=float) + 1
         )
 
 
@@ -80,7 +92,7 @@ class NumberColumn:
         values = (numbers - self.origin) / self.size
         return values % self.period if self.period else values
 
-    def spell(self, value: float) -> str:
+    def spell(self, value: float, digits: int = DIGITS) -> str:
         if self.unit == DATE:
             moment = np.datetime64(round(value * DAY), "s")
             return np.datetime_as_string(moment, "D" if self.grid >= 1 else "m").replace("T", " ")
@@ -90,10 +102,10 @@ class NumberColumn:
                 return f"{hours:02}:{minutes:02}"
             return f"{WEEKDAYS[hours // 24 % 7]} {hours % 24:02}:{minutes:02}"
         # The rounding hides the step from zero to the edge just above it.
-        return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{round(value, 300):.4g}"
+        return f"{float(f'{round(value, 300):.{digits}g}'):.15g}"
 
     def bands(self, values: Floats, count: int = 10) -> Bands:
-        return self.bands_at(band_edges(magnitudes(values), count))
+        return self.bands_at(band_edges(magnitudes(values), count), ROUGH_DIGITS)
 
     def even_bands(self, low: float, high: float, count: int) -> Bands:
         """About that many, at round numbers."""
@@ -114,23 +126,23 @@ class NumberColumn:
         names, edges = self.bands_at((values[1:] + values[:-1]) / 2)
         return Bands([*map(self.spell, values.tolist()), *names[len(values) :]], edges)
 
-    def bands_at(self, edges: Floats) -> Bands:
+    def bands_at(self, edges: Floats, digits: int = DIGITS) -> Bands:
         ends = [-math.inf, *edges.tolist(), math.inf]
-        names = list(itertools.starmap(self._name, itertools.pairwise(ends)))
+        names = [self._name(low, high, digits) for low, high in itertools.pairwise(ends)]
         codes = self.variable.codec.codes
         return Bands(
-            [*names, *(f"code {code:g}" for code in codes)],
+            [*names, *(f"code {code:g}" for code in codes), EMPTY],
             np.append(edges, CODE * (1 + np.arange(len(codes)))),
         )
 
-    def _name(self, low: float, high: float) -> str:
+    def _name(self, low: float, high: float, digits: int) -> str:
         if low == -np.inf:
-            return "any" if high == np.inf else f"under {self.spell(high)}"
+            return "any" if high == np.inf else f"under {self.spell(high, digits)}"
         if high == np.inf:
-            return f"{self.spell(low)} and over"
+            return f"{self.spell(low, digits)} and over"
         if high == np.nextafter(low, np.inf) or (not self.unit and high - low == self.grid == 1):
             return self.spell(low)
-        return f"{self.spell(low)} to {self.spell(high)}"
+        return f"{self.spell(low, digits)} to {self.spell(high, digits)}"
 
 
 Column = LabelColumn | NumberColumn

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._model.notes import MOST_RECALL
+from .absent import Answer
+from .detection import LEAST_AUC
 from .fidelity import CrossTable, Share, training_gap
-from .mixing import SWEEPS
+from .impossible import EmptyCells, ImpossiblePair
 from .results import Results
 from .samples import Gap, Samples
 from .sampling_error import BEYOND_CHANCE, MARGIN
@@ -23,11 +25,18 @@ MISCALIBRATED = (0.03, 0.08)
 WORSE_THAN_NAIVE = (0.02, 0.1)
 COPIED = (0.01, 0.03)
 CLOSER = (0.05, 0.1)
-DRIFT = 0.1  # only noted, since the draws that queries give are judged directly
+DETECTED = (LEAST_AUC, 0.62)
+IMPOSSIBLE = (0.005, 0.02)  # shares of all trips
+WORSE_THAN_LOOKUP = (0.03, 0.1)  # nats
+NAMED_CLUES = 4
+LEAST_CLUE = 0.25  # of the strongest
+MUCH_FILLED = 0.2
 LEAST_SHARE_GAP = 0.005
 FEW_GROUPS = 300
 SPARSE = 0.3  # a floor under which much can hide
 COPYING = "copied rows"
+
+Figures = Gap | Share | MeanDistance | Answer | ImpossiblePair | EmptyCells
 
 
 class Finding(NamedTuple):
@@ -39,25 +48,37 @@ class Finding(NamedTuple):
 
 def judge(samples: Samples, results: Results) -> list[Finding]:
     """The gravest first."""
-    checks = (_copying, _labels, _travel, _prediction, _mixing, _notes)
-    findings = [*_tables(samples, results), *(f for check in checks for f in check(results))]
+    findings = [
+        *(finding for check in (_detection, _empty_cells, _pairs) for finding in check(results)),
+        *_tables(samples, results),
+        *(
+            f
+            for check in (_copying, _labels, _travel, _prediction, _absent)
+            for f in check(results)
+        ),
+        *_notes(results),
+    ]
     first: dict[str, Finding] = {}
     for finding in sorted(filter(None, findings), key=lambda f: SEVERITIES.index(f.severity)):
         first.setdefault(finding.subject, finding)
     return list(first.values())
 
 
-def headline(findings: list[Finding]) -> str:
+def headline(findings: list[Finding], unchecked: list[str]) -> str:
     faults, minor = ([f.subject for f in findings if f.severity == s] for s in (FAULT, MINOR))
-    if faults:
-        misfits = [subject for subject in faults if subject != COPYING]
-        sentences = ["Samples are too close to the training rows."] * (COPYING in faults)
-        if misfits:
-            sentences.append(f"The model fits badly on {series(misfits, 4)}.")
-        return " ".join(sentences)
-    if minor:
-        return f"Nothing fits badly, but the checks found {count_of(len(minor), 'small gap')}."
-    return "Nothing fits badly, and no check found a gap that matters."
+    misfits = [subject for subject in faults if subject != COPYING]
+    sentences = ["Samples are too close to the training rows."] * (COPYING in faults)
+    if misfits:
+        sentences.append(f"The model fits badly on {series(misfits, 4)}.")
+    gaps = count_of(len(minor), "small gap")
+    if unchecked:
+        sentences.append(f"The test table cannot check {series(unchecked, 4)}.")
+        if not faults:
+            sentences.append(f"The other columns show {gaps if minor else 'no gap that matters'}.")
+    elif not faults:
+        rest = f"but the checks found {gaps}" if minor else "and no check found a gap that matters"
+        sentences.append(f"Nothing fits badly, {rest}.")
+    return " ".join(sentences)
 
 
 def _finding(
@@ -67,7 +88,7 @@ def _finding(
     return Finding(severity, section, subject, text) if size >= limits[0] else None
 
 
-def _log_ratio(gap: Gap | Share | MeanDistance) -> float:
+def _log_ratio(gap: Figures) -> float:
     """How far apart the two figures are, or 0 if chance can explain it."""
     if gap.real is None or not _is_sure(gap.real - gap.synthetic, gap.margin):
         return 0
@@ -75,12 +96,52 @@ def _log_ratio(gap: Gap | Share | MeanDistance) -> float:
     return math.log(high / low) if low > 0 else math.inf
 
 
+def _surplus(gap: Figures) -> float:
+    """How far the synthetic share is above the real one, or 0 if chance can explain it."""
+    difference = gap.synthetic - (gap.real or 0)
+    return difference if _is_sure(difference, gap.margin) else 0
+
+
 def _is_sure(difference: float, margin: float) -> bool:
     return abs(difference) > margin * BEYOND_CHANCE / MARGIN
 
 
-def _against(gap: Gap | Share) -> str:
-    return f"{percent(gap.synthetic)} of synthetic trips and {percent(gap.real or 0)} of real ones"
+def _against(gap: Figures) -> str:
+    real = "few" if gap.real is None else f"{percent(gap.real)} of"
+    return f"{percent(gap.synthetic)} of synthetic trips and {real} real ones"
+
+
+def _detection(results: Results) -> Iterator[Finding | None]:
+    if (found := results.detection) and found.clues:
+        clues = found.clues[:NAMED_CLUES]
+        least = LEAST_CLUE * clues[0].evidence
+        names = [clue.column for clue in clues if clue.evidence >= max(least, clue.margin)]
+        text = (
+            f"Mostly by these, boosted trees tell a synthetic trip from a real one {found.auc:.0%} "
+            "of the time. Guessing gives 50%."
+        )
+        subject = f"patterns in {crossed(names or [clues[0].column])}"
+        yield _finding(found.auc, DETECTED, "detection", subject, text)
+
+
+def _empty_cells(results: Results) -> Iterator[Finding | None]:
+    for row in results.empty:
+        text = f"The survey skips it where {row.skipped_where}, yet it is filled there on "
+        subject = f"skipped cells of {row.column}"
+        yield _finding(_surplus(row), IMPOSSIBLE, "impossible", subject, f"{text}{_against(row)}.")
+
+
+def _pairs(results: Results) -> Iterator[Finding | None]:
+    if len(results.pairs) > 1:
+        overall, worst, *others = results.pairs
+        text = (
+            f"A pair of values that other real trips never have is on {_against(overall)}. "
+            f"One is ({worst.example})."
+        )
+        if more := [pair.table for pair in others if _surplus(pair) >= IMPOSSIBLE[0]]:
+            text += f" Others are in {series(more, 4)}."
+        size, subject = max(map(_surplus, (overall, worst))), f"impossible pairs in {worst.table}"
+        yield _finding(size, IMPOSSIBLE, "impossible", subject, text)
 
 
 def _tables(samples: Samples, results: Results) -> Iterator[Finding | None]:
@@ -97,8 +158,7 @@ def _tables(samples: Samples, results: Results) -> Iterator[Finding | None]:
         text = f"{percent(table.tv)} of trips are misplaced, where chance would give "
         text += f"{percent(table.tv_floor)}."
         if table.cell:
-            cell = ", ".join(map(" = ".join, zip(table.columns, table.cell, strict=True)))
-            text += f" The worst cell ({cell}) has {_against(table.gap)}."
+            text += f" The worst cell ({table.cell}) has {_against(table.gap)}."
         shift = training_gap(samples, table.columns)
         if shift is not None and shift - table.tv_floor > 0.7 * table.excess:
             text += f" The training rows themselves are {percent(shift)} away from the test rows."
@@ -110,7 +170,7 @@ def _labels(results: Results) -> Iterator[Finding | None]:
     """A rare mode at twice its share moves few trips, but matters."""
     for name, (shares, _) in results.distributions.items():
         if isinstance(results.setting.columns[name], LabelColumn):
-            gaps = [s for s in shares[:-1] if abs((s.real or 0) - s.synthetic) >= LEAST_SHARE_GAP]
+            gaps = [s for s in shares[:-2] if abs((s.real or 0) - s.synthetic) >= LEAST_SHARE_GAP]
             if worst := max(gaps, key=_log_ratio, default=None):
                 text = f"{worst.value} has {_against(worst)}."
                 yield _finding(_log_ratio(worst), RELATIVE, "columns", name, text)
@@ -118,7 +178,7 @@ def _labels(results: Results) -> Iterator[Finding | None]:
 
 def _travel(results: Results) -> Iterator[Finding | None]:
     if (flows := results.flows) and abs((flows.within.real or 0) - flows.within.synthetic) >= 0.01:
-        text = f"Origin and destination are the same on {_against(flows.within)}."
+        text = f"{flows.origin} and {flows.destination} are the same on {_against(flows.within)}."
         yield _finding(_log_ratio(flows.within), RELATIVE, "flows", "trips within one zone", text)
     if modes := results.modes:
         off = [mean for mean in modes.means if _log_ratio(mean) >= RELATIVE[0]]
@@ -175,21 +235,28 @@ def _copying(results: Results) -> Iterator[Finding | None]:
         yield _finding(value - floor, limits, "copying", COPYING, text)
 
 
-def _mixing(results: Results) -> Iterator[Finding | None]:
+def _absent(results: Results) -> Iterator[Finding | None]:
+    for answer in results.answers:
+        subject = f"{answer.column} with columns absent"
+        if _is_sure(loss := answer.error - answer.lookup_error, answer.error_margin):
+            text = (
+                f"Predicted {answer.question}, its log-loss is {amount(answer.error)}. A plain "
+                f"table by {answer.lookup} has {amount(answer.lookup_error)}."
+            )
+            yield _finding(loss, WORSE_THAN_LOOKUP, "absent", subject, text)
+        real = "few" if answer.real is None else percent(answer.real)
+        text = (
+            f"Predicted {answer.question}, {answer.label} gets {percent(answer.synthetic)} of "
+            f"trips, and really has {real}."
+        )
+        yield _finding(abs(_surplus(answer)), MISPLACED, "absent", subject, text)
     for row in results.agreement:
         if (excess := row.tv - row.tv_floor) > row.tv_chance:
             text = (
                 f"They disagree with free draws: in {crossed([row.given, row.column])}, "
                 f"{percent(row.tv)} are misplaced, where chance would give {percent(row.tv_floor)}."
             )
-            yield _finding(excess, MISPLACED, "mixing", f"draws given {row.given}", text)
-    ends = [r for r in results.mixing if r.sweeps == SWEEPS[-1] and r.drift > r.drift_chance]
-    if (worst := max(ends, key=lambda row: row.drift, default=None)) and worst.drift >= DRIFT:
-        text = (
-            f"The shares of {worst.column} move by {percent(worst.drift)} if chains run for "
-            f"{worst.sweeps} more sweeps, which is longer than queries run them."
-        )
-        yield Finding(NOTE, "mixing", "long chains drift", text)
+            yield _finding(excess, MISPLACED, "absent", f"draws given {row.given}", text)
 
 
 def _notes(results: Results) -> Iterator[Finding]:
@@ -213,10 +280,17 @@ def _notes(results: Results) -> Iterator[Finding]:
     if setting.unchecked:
         text = f"The test table has few or no values of {series(setting.unchecked)}."
         yield Finding(NOTE, "columns", "columns not checked", text)
+    if setting.left_out:
+        text = f"The model leaves out {series(setting.left_out)}, so no check covers that."
+        yield Finding(NOTE, "columns", "columns not modelled", text)
+    if filled := [f"{n} ({percent(s)})" for n, s in setting.filled.items() if s >= MUCH_FILLED]:
+        text = f"The model fills the empty test cells of {series(filled)}, which flatters it."
+        yield Finding(NOTE, "columns", "filled cells", text)
     new = [
         f"{name} ({percent(share.real)})"
         for name, (shares, _) in results.distributions.items()
-        if (share := shares[-1]).value == NEW_LABELS and share.real and share.real >= 0.01
+        for share in shares[-2:-1]
+        if share.value == NEW_LABELS and share.real and share.real >= 0.01
     ]
     if new:
         text = f"The model never saw, and cannot draw, some test labels of {series(new)}."

@@ -17,9 +17,9 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def series(items: Sequence[str], most: int = 5) -> str:
+def series(items: Sequence[str], most: int = 5, last: str = "and") -> str:
     shown = [*items[: most - 1], f"{len(items) - most + 1} more"] if len(items) > most else items
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def crossed(names: Sequence[str]) -> str:
