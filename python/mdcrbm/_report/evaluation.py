@@ -197,8 +197,8 @@ def evaluate(
 ) -> Evaluation:
     """Frames come back in the kind of `test`, or if that is a file, in the kind of `history`."""
     used = {*fitted.index, weight or fitted.notes.roles["weight"]}.__contains__
-    frame = open_frame(test, "test", used=used)
-    training = None if train is None else open_frame(train, "train", used=used)
+    frame = open_frame(test, "test", used=used, threads=threads)
+    training = None if train is None else open_frame(train, "train", used=used, threads=threads)
     roles = {"weight": weight, "group": group}
     samples = gather(Model(fitted, threads), frame, training, roles, seed)
     results, curve = run_checks(samples), Frame.of(history)
