@@ -152,3 +152,11 @@ def test_a_wrong_file_of_totals_is_named(command, tmp_path, capsys, text, messag
     assert command("totals.csv") == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
+
+
+def test_cells_that_a_cross_table_leaves_empty_get_no_trips(base, trips):
+    counts = trips.groupby(["origin", "mode"]).size()
+    counts.iloc[::4] = 0
+    drawn = base.calibrate({("origin", "mode"): counts}).sample(ROWS, seed=1)
+    assert_shares(drawn, counts[counts > 0])
+    assert drawn.value_counts(["origin", "mode"])[counts.index[counts > 0]].sum() > 0.998 * ROWS

@@ -1,6 +1,5 @@
 """What `mdcrbm info` prints."""
 
-import heapq
 from collections.abc import Iterable, Sequence
 
 from .. import __version__, _core
@@ -68,14 +67,15 @@ def describe_model(fitted: Fitted) -> str:
 
 def describe_totals(fitted: Fitted) -> str:
     controls = fitted.notes.controls
-    furthest = heapq.nlargest(MOST_TOTALS, controls, key=lambda row: abs(row[4] - row[2]))
     rows = [
         (spelt(columns), spelt(labels), *(f"{share:.2%}" for share in shares))
-        for columns, labels, *shares in (controls if len(controls) <= MOST_TOTALS else furthest)
+        for columns, labels, *shares in controls[:MOST_TOTALS]
     ]
     text = table([("column", "label", "target", "before", "after"), *rows])
     if len(rows) < len(controls):
-        text += f"\nand {len(controls) - len(rows):,} totals that are met more closely"
+        gap = max(abs(after - goal) for _, _, goal, _, after in controls)
+        others = len(controls) - len(rows)
+        text += f"\nand {others:,} more. None is off by over {100 * gap:.2f} points."
     return f"{text}\n\ntotal weight  {fitted.notes.total_weight:,.10g}"
 
 

@@ -36,9 +36,8 @@ MOST_NAMED = 4
 
 def calibrate(fitted: Fitted, targets: object, threads: int) -> Fitted:
     require_finite(fitted.free, "calibrate")
-    trips = Trips(fitted, 0, threads)
-    margins, total = read_targets(fitted, targets, trips)
-    problem = Problem(fitted, margins, trips, threads)
+    margins, total = read_targets(fitted, targets, threads)
+    problem = Problem(fitted, margins, threads)
     goals = aims = problem.goals
     for attempt in range(ROUNDS):
         model = problem.solved(aims)
@@ -62,13 +61,13 @@ def _one_or_both(texts: list[str]) -> str | list[str]:
 class Problem:
     """Its vectors have an entry for each total, margin after margin."""
 
-    def __init__(self, fitted: Fitted, margins: list[Margin], trips: Trips, threads: int) -> None:
+    def __init__(self, fitted: Fitted, margins: list[Margin], threads: int) -> None:
         self.fitted, self.margins, self.threads = fitted, margins, threads
         self.totals = [(margin, i) for margin in margins for i in range(len(margin.goals))]
         self.margin = np.repeat(np.arange(len(margins)), [len(each.goals) for each in margins])
         self.goals = np.concatenate([margin.goals for margin in margins])
         self.crossings: dict[int, Crossing] = {}
-        biased = []
+        biased, trips = [], Trips(fitted, 0, threads)
         for i, margin in enumerate(margins):
             if isinstance(lever := _lever(margin, trips, threads), Crossing):
                 self.crossings[i] = lever
@@ -79,10 +78,13 @@ class Problem:
             raise InputError(f"These totals need {units} more latent units than there is room for.")
         self.biased = ~np.isin(self.margin, list(self.crossings))
         self.raking = Raking(fitted, biased, threads) if biased else None
-        self.before = self._pool_shares(fitted)
-        # A crossing sees only one part of a column that is a formula.
-        for i in () if fitted.queries.follows_pool else self.crossings:
-            self.before[self.margin == i] = margins[i].shares(trips)
+        self.before = np.empty(len(self.goals))
+        self.before[self.biased] = self.raking.before if self.raking else []
+        for i, crossing in self.crossings.items():
+            # A crossing sees only one part of a column that is a formula.
+            exact = fitted.queries.follows_pool
+            shares = crossing.shares(fitted) if exact else margins[i].shares(trips)
+            self.before[self.margin == i] = shares
 
     def solved(self, aims: Floats) -> Fitted:
         aims, biased = aims.copy(), self.biased

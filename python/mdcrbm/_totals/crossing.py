@@ -29,7 +29,11 @@ class Crossing:
     threads: int
 
     def __post_init__(self) -> None:
-        self.only = _logarithm(self.first.toarray()) * self.columns[0]
+        parts = self.first.toarray()
+        self.only = _logarithm(parts) * self.columns[0]
+        # A state that a band cuts goes with its larger part, so that no two units are on together.
+        largest = np.vstack([parts, 1 - parts.sum(axis=0)]).argmax(axis=0)
+        self.switches = largest == np.arange(len(parts))[:, None]
         self.factors = np.zeros((self.first.shape[0], self.second.shape[0]))  # their logarithms
 
     def shares(self, fitted: Fitted) -> Floats:
@@ -46,35 +50,30 @@ class Crossing:
     def applied(self, fitted: Fitted) -> Fitted:
         factors = self.factors @ self.second
         least = factors[:, self.columns[1]].min(axis=1)
-        weights = fitted.engine.shift_pool(shift := least @ self.first, self.threads)[0]
-        bias = fitted.model.visible_bias + shift
-        fitted = fitted.but(visible_bias=bias, pool_weights=_relative(weights))
-        for unit in self.only + _logarithm(np.expm1(factors - least[:, None])) * self.columns[1]:
-            fitted = _with_unit(fitted, unit, self.threads)
-        return fitted
+        shift = least @ self.switches
+        units = _logarithm(self.switches) * self.columns[0]
+        units += _logarithm(np.expm1(factors - least[:, None])) * self.columns[1]
+
+        # A member weighs as much as all its ways to switch on one unit or none, and draws one.
+        model, hidden = fitted.model, len(fitted.model.hidden_bias)
+        weights = fitted.engine.shift_pool(shift, self.threads)[0]
+        rng, chosen = np.random.default_rng(hidden), np.full(len(weights), -1)
+        for i, unit in enumerate(units):
+            on = fitted.engine.shift_pool(shift + unit, self.threads)[0]
+            weights = weights + on
+            chosen[rng.random(len(on)) * weights < on] = i
+        bits = np.unpackbits(model.pool_bits.reshape(len(weights), -1), 1, hidden, "little")
+        bits = np.column_stack([bits, chosen[:, None] == np.arange(len(units))])
+        recipe = fitted.notes.recipe | {"hidden": bits.shape[1]}
+        return fitted.but(
+            notes=dataclasses.replace(fitted.notes, recipe=recipe),
+            weights=np.column_stack([model.weights.reshape(-1, hidden), units.T]),
+            visible_bias=model.visible_bias + shift,
+            hidden_bias=np.append(model.hidden_bias, np.zeros(len(units))),
+            pool_bits=np.packbits(bits, 1, "little"),
+            pool_weights=np.maximum(weights / weights.mean(), LEAST_WEIGHT),
+        )
 
 
-def _with_unit(fitted: Fitted, weights: Floats, threads: int) -> Fitted:
-    """Each member of the pool takes the weight of both states of the unit, and draws one."""
-    model, hidden = fitted.model, len(fitted.model.hidden_bias)
-    on = fitted.engine.shift_pool(weights, threads)[0]
-    either = on + model.pool_weights
-    bits = np.unpackbits(model.pool_bits.reshape(len(on), -1), 1, hidden + 1, "little")
-    bits[:, hidden] = np.random.default_rng(hidden).random(len(on)) * either < on
-    return fitted.but(
-        notes=dataclasses.replace(
-            fitted.notes, recipe=fitted.notes.recipe | {"hidden": hidden + 1}
-        ),
-        weights=np.column_stack([model.weights.reshape(-1, hidden), weights]),
-        hidden_bias=np.append(model.hidden_bias, 0),
-        pool_bits=np.packbits(bits, 1, "little"),
-        pool_weights=_relative(either),
-    )
-
-
-def _relative(weights: Floats) -> Floats:
-    return np.maximum(weights / weights.mean(), LEAST_WEIGHT)
-
-
-def _logarithm(factors: Floats) -> Floats:
-    return np.asarray(np.log(np.maximum(factors, 1e-300)).clip(NEVER, -NEVER))
+def _logarithm(factors: Floats | Flags) -> Floats:
+    return np.asarray(np.log(np.maximum(factors, 1e-300, dtype=float)).clip(NEVER, -NEVER))

@@ -19,17 +19,19 @@ ROUNDED_SHARES = 0.03  # and shares, which are published with few digits
 NEARLY_PERCENT = 0.2
 EMPTY_CELLS = 0.02  # of all trips, in the cells that a cross table may leave out as empty
 PERCENT = 100
+CHECKED_ROWS = 20_000  # totals that count each of so many trips cover all
 
 
-def read_targets(fitted: Fitted, targets: Any, trips: Trips) -> tuple[list[Margin], float]:
+def read_targets(fitted: Fitted, targets: Any, threads: int) -> tuple[list[Margin], float]:
     """With those that the model already meets. Also returns the number of trips they imply."""
     if isinstance(targets, Mapping):
         given = _by_columns(fitted, targets)
     else:
-        given = read_tables(fitted, targets, trips.simulation.threads)
+        given = read_tables(fitted, targets, threads)
     if not given:
         raise InputError("targets must map columns to their totals, as in {'mode': {'bus': 0.2}}.")
     margins = {names: _margin(fitted, names, totals) for names, totals in given.items()}
+    trips = Trips(fitted, 0, threads, CHECKED_ROWS)
     total = _make_shares(list(margins.values()), trips, fitted.notes.total_weight)
     for names, totals in _earlier(fitted).items():
         if names not in margins and names[::-1] in margins:

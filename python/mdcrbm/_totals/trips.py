@@ -23,12 +23,13 @@ RIDGE = 5.0  # in rows
 class Trips(dict[str, Encoded]):
     """A sample, whose columns are drawn when they are asked for."""
 
-    def __init__(self, fitted: Fitted, seed: int, threads: int) -> None:
+    def __init__(self, fitted: Fitted, seed: int, threads: int, rows: int = ROWS) -> None:
+        self.rows = rows
         self.fitted, self.simulation = fitted, Simulation(fitted, seed, False, threads)
         self.first = np.cumsum([0, *(variable.states for variable in fitted.free)])
 
     def draw(self, names: list[str]) -> None:
-        for name, values in self.simulation.sample(ROWS, {}, names=names).items():
+        for name, values in self.simulation.sample(self.rows, {}, names=names).items():
             self[name] = self.fitted[name].encode(values.array)
 
     def __missing__(self, name: str) -> Encoded:
@@ -37,7 +38,8 @@ class Trips(dict[str, Encoded]):
 
     @functools.cached_property
     def states(self) -> States:
-        return self.fitted.queries.sample(ROWS, self.simulation.seed, self.simulation.threads)[0]
+        seed, threads = self.simulation.seed, self.simulation.threads
+        return self.fitted.queries.sample(self.rows, seed, threads)[0]
 
     def marks(self, column: int) -> Flags:
         """Among all free states, those of one column."""
