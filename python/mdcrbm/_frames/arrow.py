@@ -18,6 +18,7 @@ ABSENT_NUMBERS = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "n/
 TEXT_TYPES = {pa.string().id, pa.large_string().id, pa.string_view().id}
 # Up to this many cells, finding the distinct ones costs more than it saves.
 FEW_CELLS = 8
+GLANCE = 50  # cells that mostly show what a long column is not
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -78,6 +79,12 @@ def number_text(array: pa.Array, codes: Sequence[object] = ()) -> pa.Array:
 
 def all_match(text: pa.Array, pattern: str) -> bool:
     """Whether there is some text, and all of it matches."""
+    if (
+        len(text) > GLANCE
+        and text[:GLANCE].null_count == 0
+        and not all_match(text[:GLANCE], pattern)
+    ):
+        return False
     return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
 
 
@@ -114,6 +121,8 @@ class Storage:
     ordered: Annotated[bool, Key("ordered")] = False
     # The zone on whose clock it is modelled, if that is not its own.
     local: Annotated[str | None, Key("local")] = None
+    # "dmy" or "mdy", of dates that a frame held as text in another layout than ISO.
+    date_order: Annotated[str | None, Key("date_order")] = None
 
     @classmethod
     def of(cls, array: pa.Array, pandas: str | None = None) -> Self:

@@ -1,11 +1,10 @@
-"""Dates and instants, as Arrow values or as ISO text, and the local clock that they are read on.
+"""Dates and instants, as Arrow values or as text, and the local clock that they are read on.
 
 An offset is how far a clock is ahead of UTC, in seconds.
 """
 
 import contextlib
 import dataclasses
-import re
 import zoneinfo
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -15,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._base.arrays import Floats, Indices
-from .arrow import DAY, Storage, all_match, is_text, number_text, plain
+from .arrow import DAY, GLANCE, Storage, all_match, is_text, number_text, plain
+from .dates import LAYOUT, ZONE, Dates
 from .frame import Frame, Values
 
-ZONE = r"Z|UTC|GMT|[-+]\d\d(?::?\d\d)?"
 ISO = rf"^\d{{4}}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)? ?({ZONE})?)?$"
 PARTS = rf"^(?P<time>.{{16}}(?::\d\d(?:\.\d{{1,6}})?)?)\d* ?(?P<zone>{ZONE})?$"
 UTC_NAMES = {"UTC", "utc", "Etc/UTC", "GMT", "+00:00"}
@@ -39,12 +38,15 @@ class Times(NamedTuple):
         return _seconds(self.clock) - self.offsets
 
 
-def read_times(array: pa.Array, zone: str | None = None) -> Times:
-    """Instants go on the clock of `zone`, or else stay on their own. Raises `ArrowInvalid`."""
+def read_times(array: pa.Array, zone: str | None = None, order: str | None = None) -> Times:
+    """Instants go on the clock of `zone`, or else stay on their own. Raises `ArrowInvalid`.
+
+    Text must be ISO, unless the `order` of its days and months is known.
+    """
     if pa.types.is_dictionary(array.type):
         array = plain(array)
     if is_text(array.type):
-        times = _parse(number_text(array))
+        times = _parse(_as_iso(number_text(array), order))
     elif getattr(array.type, "tz", None):
         clock = pc.local_timestamp(array)
         times = Times(clock, np.rint(_seconds(clock) - _seconds(array)))
@@ -53,6 +55,15 @@ def read_times(array: pa.Array, zone: str | None = None) -> Times:
     if zone is None or zone == getattr(array.type, "tz", None) or np.isnan(times.offsets).all():
         return times
     return _moved(times, _offsets_in(zone, times.instants))
+
+
+def _as_iso(text: pa.Array, order: str | None) -> pa.Array:
+    if order is None:
+        return text
+    encoded = text.dictionary_encode()
+    if (dates := Dates.split(encoded.dictionary)) is None or dates.impossible(order):
+        return text
+    return dates.iso(order, timed=dates.timed() is not None).take(encoded.indices)
 
 
 def _parse(text: pa.Array) -> Times:
@@ -98,10 +109,7 @@ def in_zone(clock: pa.Array, zone: str) -> pa.Array:
 
 def type_of_text(text: pa.Array) -> pa.DataType | None:
     """The type that holds it, if all of the text is ISO dates or timestamps."""
-    some = number_text(plain(text.drop_null()[:20]))
-    if some.null_count < len(some) and not all_match(some, ISO):
-        return None
-    text = number_text(plain(text.unique()))
+    text = number_text(text)
     if not all_match(text, ISO):
         return None
     try:
@@ -113,8 +121,21 @@ def type_of_text(text: pa.Array) -> pa.DataType | None:
     return MICROSECONDS if (_seconds(clock) % 1 > 0).any() else pa.timestamp("s")
 
 
+def _spelled_dates(array: pa.Array) -> tuple[pa.Array, str | None]:
+    """The different cells, as ISO if they are dates in another layout, with its order."""
+    some = number_text(plain(array.drop_null()[:GLANCE])).drop_null()
+    if len(some) and not all_match(some, LAYOUT):
+        return some, None
+    text = number_text(plain(array.unique())).drop_null()
+    if all_match(text, ISO) or (dates := Dates.parse(text)) is None:
+        return text, None
+    orders = dates.likeliest_orders()
+    order = None if len(orders) > 1 and dates.doubtful() else min(orders)
+    return _as_iso(text, order), order
+
+
 def find_times(frame: Frame, names: Iterable[str]) -> dict[str, Storage]:
-    """The columns that hold instants or ISO text, all on one clock.
+    """The columns that hold instants, or dates as text, all on one clock.
 
     That is the first zone other than UTC, or else one that has the offsets of the text. If no zone
     has them, as in a survey of several zones, each row stays on its own clock.
@@ -125,9 +146,12 @@ def find_times(frame: Frame, names: Iterable[str]) -> dict[str, Storage]:
         array = frame.column(name)
         if getattr(array.type, "tz", None):
             storages[name] = frame.storage(name, array)
-        elif (frame.untyped or is_text(array.type)) and (kind := type_of_text(array)):
-            storages[name] = Storage.of(pa.array([], kind))
-            times = read_times(array.unique())
+        elif frame.untyped or is_text(array.type):
+            text, order = _spelled_dates(array)
+            if (kind := type_of_text(text)) is None:
+                continue
+            storages[name] = Storage(str(kind), date_order=order)
+            times = read_times(text)
             if np.nan_to_num(times.offsets).any():
                 written[name] = times
             elif not np.isnan(times.offsets).all():
@@ -182,7 +206,7 @@ def _read_together(frame: Frame, storages: Mapping[str, Storage]) -> dict[str, T
             array = frame.column(name)
             if getattr(array.type, "tz", None) or is_text(plain(array[:0]).type):
                 with contextlib.suppress(pa.ArrowInvalid):  # the column names the cell later
-                    columns[name] = read_times(array, storage.clock_zone)
+                    columns[name] = read_times(array, storage.clock_zone, storage.date_order)
     if len(columns) < 2:
         return columns
     instants = np.array([times.instants for times in columns.values()])
@@ -191,7 +215,7 @@ def _read_together(frame: Frame, storages: Mapping[str, Storage]) -> dict[str, T
 
 
 def local_times(frame: Frame, storages: Mapping[str, Storage]) -> dict[str, pa.Array]:
-    """The frame's instants and ISO text in the columns that store dates, without a zone."""
+    """The frame's instants and text in the columns that store dates, without a zone."""
     return {name: times.clock for name, times in _read_together(frame, storages).items()}
 
 
@@ -232,26 +256,25 @@ def as_instants(array: pa.Array, storage: Storage) -> Values | None:
     """In the stored zone, if there is one and every cell has its own."""
     with contextlib.suppress(pa.ArrowInvalid):
         if storage.zone and array.null_count < len(array):
-            times = read_times(array)
+            times = read_times(array, order=storage.date_order)
             if np.isnan(times.offsets).sum() == times.clock.null_count:
                 return Values(_timestamps(times.instants, storage.zone).cast(storage.type), storage)
     return None
 
 
 def written_like(drawn: pa.Array, given: pa.Array, storage: Storage) -> pa.Array:
-    """Drawn timestamps, ready to go among given ones that have another zone, none, or are text."""
-    text = number_text(given).drop_null() if is_text(given.type) else None
-    example = re.match(PARTS, text[0].as_py()) if text else None
-    has_zone = example["zone"] if example else getattr(given.type, "tz", None)
-    if drawn.type.tz and not has_zone:
+    """Drawn dates, ready to go among given ones that have another zone, none, or are text."""
+    example = Dates.split(number_text(given).drop_null()[:1]) if is_text(given.type) else None
+    given_zone = example.zone() if example else getattr(given.type, "tz", None)
+    if storage.zone and not given_zone:
         drawn = read_times(drawn, storage.clock_zone).clock
-    elif not drawn.type.tz and getattr(given.type, "tz", None):
-        drawn = in_zone(drawn, given.type.tz)
+    elif not storage.zone and given_zone and not example:
+        drawn = in_zone(drawn.cast(MICROSECONDS), given_zone)
     if example is None:
         return drawn
-    in_utc = drawn.type.tz and has_zone in ("Z", "UTC", "GMT")
-    if in_utc:
-        drawn = drawn.cast(pa.timestamp(drawn.type.unit))
-    layout = f"%Y-%m-%d{example['time'][10]}%H:%M:%S"
-    layout += example["zone"] if in_utc else "%z" if drawn.type.tz else ""
-    return pc.replace_substring_regex(pc.strftime(drawn, layout), r"([-+]\d\d)(\d\d)$", r"\1:\2")
+    layout, zone = example.layout(storage.date_order or "dmy"), getattr(drawn.type, "tz", None)
+    if zone and given_zone in ("Z", "UTC", "GMT"):
+        layout, zone = layout + given_zone, None
+    seconds = drawn.cast(pa.timestamp("s", zone), safe=False)
+    text = pc.strftime(seconds, layout + ("%z" if zone else ""))
+    return pc.replace_substring_regex(text, r"(\d\d)$", r":\1") if zone else text

@@ -12,7 +12,7 @@ from typing import TypeGuard
 import pyarrow as pa
 
 from .._base.errors import InputError
-from .dates import ORDERS
+from .._frames.dates import ORDERS
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._base.errors import InputError
-from .dates import ISO, LAYOUT, ORDERS, PARTS, Dates
-from .text_columns import GLANCE, all_spelled, compose_accents, is_present, matching, respell
+from .._frames.arrow import GLANCE, all_match
+from .._frames.dates import ISO, LAYOUT, ORDERS, PARTS, Dates
+from .text_columns import compose_accents, is_present, matching, respell
 from .titles import Sheet
 
 SPACING = r" '\x{2019}\x{a0}\x{2009}\x{202f}"  # between thousands, in any country
@@ -55,12 +56,12 @@ def telling_cells(column: pa.DictionaryArray) -> pa.DictionaryArray:
     found = [text[:GLANCE], column.dictionary[:1], figures[:GLANCE], words[:GLANCE]]
     numbers = (ANSWERS, *map(_number_pattern, OTHER_MARK))
     for cells, patterns in [(text, (*PLAIN_DATES, LAYOUT)), (figures, numbers)]:
-        found += [_sorted(cells, p)[1][:1] for p in patterns if all_spelled(cells[:GLANCE], p)]
+        found += [_sorted(cells, p)[1][:1] for p in patterns if all_match(cells[:GLANCE], p)]
     found.append(matching(figures, "[.,]")[:1])
     if (dates := Dates.split(text)) is not None:
         cells = [dates.doubtful(), dates.timed(), *map(dates.impossible, ORDERS)]
         found.append(pa.array(filter(None, cells), text.type))
-    elif all_spelled(text[:GLANCE], LAYOUT):
+    elif all_match(text[:GLANCE], LAYOUT):
         found.append(text.filter(pc.extract_regex(text, PARTS).is_null())[:1])
     return pc.unique(pa.concat_arrays(found)).dictionary_encode()
 
@@ -75,7 +76,7 @@ class Speller:
     def judge(self, part: int, position: int) -> Spelling:
         sheet = self._sheets[part]
         text = _present(sheet.columns[position])
-        if any(all_spelled(text, pattern) for pattern in PLAIN_DATES):
+        if any(all_match(text, pattern) for pattern in PLAIN_DATES):
             return Spelling()
         if (dates := Dates.parse(text)) is not None:
             order = self._date_order(dates, part, sheet.names[position])
@@ -112,7 +113,7 @@ class Speller:
             return given if given in marks else None
         if marks == {","} and sheet.comma_separated and "." in self._shown(_decimal_marks, part):
             return None  # lists of codes, such as 1,4
-        if marks == {","} and sheet.comma_separated and all_spelled(text, ANSWERS):
+        if marks == {","} and sheet.comma_separated and all_match(text, ANSWERS):
             raise InputError(
                 f"Column {sheet.names[position]!r} holds {matching(text, ',')[0].as_py()!r}, which "
                 "may be a number or two answers. For a number, give File(path, decimal=',') or "
@@ -153,7 +154,7 @@ def _figures(text: pa.Array) -> pa.Array:
 
 
 def _possible_marks(text: pa.Array) -> set[str]:
-    return {mark for mark in OTHER_MARK if all_spelled(text, _number_pattern(mark))}
+    return {mark for mark in OTHER_MARK if all_match(text, _number_pattern(mark))}
 
 
 def _decimal_marks(sheet: Sheet) -> Iterator[str]:

@@ -10,13 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._base.threads import map_columns
-from .._frames.arrow import ABSENT_NUMBERS, all_match, blank
+from .._frames.arrow import ABSENT_NUMBERS, blank
 from .titles import Row, Sheet
 from .writing import unguard
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 BATCH_ROWS = 10_000
-GLANCE = 50
 WIDE_FIGURES = r"^[\x{ff0b}-\x{ff1a}]+$"  # as East Asian keyboards type them
 
 
@@ -85,11 +84,6 @@ def _without_empty_rows(columns: list[pa.DictionaryArray]) -> list[pa.Dictionary
 
 def is_present(text: pa.Array) -> pa.Array:
     return pc.invert(pc.is_in(text, pa.array(ABSENT_NUMBERS)))
-
-
-def all_spelled(text: pa.Array, pattern: str) -> bool:
-    """`all_match`, which gives up early on a long dictionary."""
-    return all_match(text[:GLANCE], pattern) and all_match(text, pattern)
 
 
 def matching(text: pa.Array, pattern: str) -> pa.Array:

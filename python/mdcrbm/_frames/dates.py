@@ -1,5 +1,6 @@
-"""Dates and timestamps in the spellings that files have."""
+"""Dates and timestamps in the spellings that people use."""
 
+import re
 from typing import Self
 
 import numpy as np
@@ -7,9 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._frames.arrow import DAY
-from .._frames.timestamps import ZONE
-from .text_columns import all_spelled
+from .arrow import DAY, all_match
 
 Integers = NDArray[np.int64]
 
@@ -18,6 +17,7 @@ MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 LAST_SHORT_YEAR = 68  # as in POSIX, 68 is 2068 and 69 is 1969
 
 ISO = r"^\d{4}-\d\d-\d\d"
+ZONE = r"Z|UTC|GMT|[-+]\d\d(?::?\d\d)?"
 MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]*"
 # With points or hyphens alone, three short numbers are as likely to be a code.
 LAYOUT = (
@@ -42,7 +42,9 @@ class Dates:
     @classmethod
     def split(cls, text: pa.Array) -> Self | None:
         """None unless all of the text has the layout of dates."""
-        if not all_spelled(text, LAYOUT) or (found := pc.extract_regex(text, PARTS)).null_count:
+        if not all_match(text, LAYOUT):
+            return None
+        if (found := pc.extract_regex(text.cast(pa.string()), PARTS)).null_count:
             return None
         return cls(text, {field.name: found.field(field.name) for field in found.type})
 
@@ -80,6 +82,20 @@ class Dates:
         with_fraction = pc.binary_join_element_wise(text, fraction, ".")
         text = pc.if_else(pc.equal(fraction, ""), text, with_fraction)
         return pc.binary_join_element_wise(text, pc.ascii_upper(parts["zone"]), "")
+
+    def layout(self, order: str) -> str:
+        """Of the first value, for strftime, without its zone. A month's name becomes a number."""
+        parts = {name: cells[0].as_py() for name, cells in self._parts.items()}
+        text = self._text[0].as_py()
+        mark = next((each for each in "/.-" if each in text[:6]), "/")
+        fields = ["%d", "%m"] if order == "dmy" else ["%m", "%d"]
+        fields = ["%Y", "%m", "%d"] if re.match(r"\d{4}", text) else [*fields, "%Y"]
+        time = f"{'T' if text[10:11] == 'T' else ' '}%H:%M{':%S' if parts['seconds'] else ''}"
+        return mark.join(fields) + (time if parts["hour"] else "")
+
+    def zone(self) -> str:
+        """Of the first value, as it is written."""
+        return str(self._parts["zone"][0].as_py())
 
     def _read_both_ways(self) -> dict[str, NDArray[np.datetime64]]:
         texts = [self._parts[name] for name in ("first", "second", "third")]
