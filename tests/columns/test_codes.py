@@ -6,7 +6,7 @@ import pytest
 
 import mdcrbm
 from mdcrbm import Categorical, Ordinal, Real
-from mdcrbm._discovery.types import _codes_among
+from mdcrbm._discovery.codes import find_codes
 from reference import assert_share
 
 ROWS = 3000
@@ -74,8 +74,10 @@ def test_a_text_code_among_numbers_can_be_declared():
         ([5, 60, 90, 99], []),
         ([-9, -4.5, 0, 3], []),
         ([-3, -2, -1, 0, 1, 2], []),
+        ([-2, -1, *[0, 1, 2] * 20], [-2, -1]),
+        ([-9, -2, -1, 0, 1, 2], [-9]),
         ([-999, -20, -9, 15], [-999]),
     ],
 )
 def test_which_values_are_taken_as_codes(values, codes):
-    assert _codes_among(np.array(values, float)) == codes
+    assert find_codes(np.array(values, float)) == codes

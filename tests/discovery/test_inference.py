@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 import mdcrbm
+from inspecting import kinds
 from mdcrbm import Binary, Categorical, Count, Cyclic, Ignore, Ordinal, Real
-from mdcrbm._discovery.types import infer
 
 ROWS = 1000
 rng = np.random.default_rng(0)
@@ -62,7 +62,7 @@ def whole(low, high):
     ],
 )
 def test_inferred_type(name, values, expected):
-    assert infer(name, pa.array(values)).kind == expected
+    assert kinds({name: pa.array(values)})[name] == expected
 
 
 def test_ids_and_spare_weights_are_named_and_reach_no_file(tmp_path):

@@ -150,6 +150,9 @@ class Labels(Variable):
     def encode(self, array: pa.Array, *, allow_unseen: bool = False) -> Encoded:
         states, doubtful = self._look_up(array)
         if doubtful and np.count_nonzero(unseen := states == UNSEEN):
+            if not allow_unseen and self.kind.other in self._by_text:
+                states[unseen] = self._by_text[str(self.kind.other)]
+                return Encoded(states)
             if not allow_unseen:
                 raise self._refusal(as_text(array.slice(int(unseen.argmax()), 1))[0].as_py())
             states[unseen] = _core.UNKNOWN

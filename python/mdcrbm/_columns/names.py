@@ -8,11 +8,20 @@ UNIT = (
     "trip|tour|leg|journey|person|pers|individual|respondent|user|member|household|house|hh|"
     "family|vehicle|veh|car|card|device|case|record|row|obs|sample|samp|survey"
 )
+PEOPLE = (
+    "household|house|hh|family|person|pers|individual|respondent|user|member|samp|sample|"
+    "haushalt|hogar|persona|pessoa|domic[ií]lio|familia|m[eé]nage|individu|huishouden|famiglia"
+)
+RESPONDENT = re.compile(rf"^(id ?)?({PEOPLE})( ?(id|no|num|nr|number|key))?$|^id$")
+PERSONAL = re.compile(
+    r"^((first|last|given|family|full|person|respondent) ?|sur|vor|nach)name$|^(pr[eé]nom|apellido)"
+    r"|phone|tel[eé]fon|e ?mail|address|adresse"
+)
 ID = re.compile(
     rf"\b(id|ids|id ent|ident|identifier|uuid|guid|key)\b|({UNIT}) ?(id|no|num|nr|number)$|^perno$"
 )
 UNIT_NAME = re.compile(f"{UNIT}|^perno$")
-ROW_LABEL = re.compile(rf"^(({UNIT})|index|unnamed \d+|)$")
+ROW_LABEL = re.compile(rf"^(({UNIT}|{PEOPLE})|index|unnamed \d+|)$")
 WEIGHT = re.compile(
     r"weight|wgt|\bwt|wt\b|expansion|\bexp ?fac|\bfexp?\b|\bpond|"
     r"\bpeso\b|\bpoids|^fe |gewicht"
@@ -21,19 +30,23 @@ MASS = re.compile(r"\b(kg|lbs?|tons?|tonnes?|gross|cargo|body|curb|kerb|weighted
 LABEL = re.compile(
     r"(zone|zona|taz|maz|district|borough|tract|ward|region|county|zip|postcode|ucod|code|type|"
     r"class|category|mode|purpose|origin|orig|destination|dest|location|station|stop|route|line|"
-    r"area|weekday|dow|day|day of week|month|sex|gender|status)( ?(id|no|num|number))?$"
+    r"area|node|lsoa|msoa|puma|weekday|dow|day|day of week|month|sex|gender|status)"
+    r"( ?(id|no|num|number))?$"
     r"|^(zone|zona|taz|mode|purpose) (o|d|from|to|start|end|home|work|main|\d+)$"
-    r"|^(sub)?(zona|ucod|modo\d?|motivo|tipo)\b"
+    r"|^(sub)?(zona|ucod|modo\d?|motivo|tipo)\b|^cod"
 )
+NOT_LABEL = re.compile(r"\b(per|n|num|dist\w*|time) ")
+POSITION = re.compile(r"\b(x|y|lat|lon|lng|latitude|longitude|easting|northing)\b|stamp|epoch")
 MAGNITUDE = re.compile(
     r"\b(n|nb|no of|num|number|count|size|cars|vehicles|bikes|trips|stops|legs|passengers|persons|"
     r"children|adults|workers|transfers|interchanges|age|years?|km|kmh|m|metres|meters|miles?|"
     r"mins?|minutes|s|secs?|seconds|hours?|time|fare|cost|price|amount|income|speed|length)\b"
-    r"|dist(?!rict)|duration|(cnt|count|time\d*)\b"
+    r"|\b(alter|edad|idade|[aâ]ge|leeftijd)\b|dist(?!rict)|duration|delay|\border\b|(cnt|count|time\d*)\b"
 )
 CLOCK = re.compile(
     r"depart|arriv|\b(dep|arr|hour|clock|time of day|tod)\b"
     r"|(start?|strt|end|arr|dep) ?(time|hour)|\b(start|end)$"
+    r"|abfahrt|ankunft|uhrzeit|sa[ií]da|chegada|salida|llegada|\b(hora|heure)\b|vertrek|aankomst"
 )
 NOT_CLOCK = re.compile(r"duration|dist|delay|wait|travel|\bper\b|late|early|gap|length|speed")
 END = re.compile(

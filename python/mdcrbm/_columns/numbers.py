@@ -14,7 +14,7 @@ from .._base.errors import InputError
 from .._frames import clock
 from .._frames.arrow import DAY, Storage, is_text, number_text, plain
 from .._frames.frame import Values
-from .._frames.notation import Notation, from_numbers
+from .._frames.notation import Notation, from_numbers, without_bounds
 from . import classic_units
 from .basis import Basis
 from .binning import Summary, build_codec
@@ -38,15 +38,16 @@ def storage_for(kind: Real, array: pa.Array, storage: Storage) -> Storage:
     """Add to a column's storage how its numbers are spelled."""
     if storage.categories is not None:
         storage = Storage.of(plain(array[:0]))
-    if isinstance(kind, Cyclic) and kind.period == HHMM_PERIOD and storage.measure == "numbers":
-        return dataclasses.replace(storage, clock=clock.DIGITS)
+    is_hhmm = isinstance(kind, Cyclic) and kind.period == HHMM_PERIOD
+    if (kind.written or is_hhmm) and storage.measure == "numbers":
+        return dataclasses.replace(storage, clock=kind.written or clock.DIGITS)
     if not is_text(storage.type):
         return storage
     text = number_text(plain(array.unique()), [*kind.missing, *kind.not_applicable])
     if layout := clock.layout_of(text):
         return dataclasses.replace(storage, clock=layout)
     try:
-        text.cast(pa.int64())
+        without_bounds(text).cast(pa.int64())
     except pa.ArrowInvalid:
         return Storage("double")
     return Storage("int64")
@@ -54,7 +55,7 @@ def storage_for(kind: Real, array: pa.Array, storage: Storage) -> Storage:
 
 def notation_of(name: str, kind: Real, storage: Storage) -> Notation:
     day = kind.period if isinstance(kind, Cyclic) and kind.period in (24, 1440, DAY) else None
-    digits = storage.clock == clock.DIGITS
+    digits = storage.clock if storage.clock in clock.EXAMPLES else None
     day = day if storage.measure == "numbers" else None
     return Notation(
         name, storage.measure, kind.missing, kind.not_applicable, digits, day, storage.clock_zone

@@ -32,9 +32,8 @@ class ColumnType:
 
     def _require_among(self, field: str, choices: Sequence[str]) -> None:
         if (value := getattr(self, field)) is not None and value not in choices:
-            raise InputError(
-                f"{type(self).__name__}: {field} must be one of {listing(choices)}, not {value!r}."
-            )
+            wanted = f"one of {listing(choices)}" if choices else "left out"
+            raise InputError(f"{type(self).__name__}: {field} must be {wanted}, not {value!r}.")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -79,13 +78,22 @@ class Modelled(ColumnType):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Categorical(Modelled):
-    """Labels with no order, such as modes or zones."""
+    """Labels with no order, such as modes or zones.
+
+    `other` is a label for the answers that respondents wrote in, and for any that is new.
+    """
 
     ROLES = LABEL_ROLES
 
     same_labels_as: Annotated[str | None, Key("same_labels_as")] = dataclasses.field(
         default=None, kw_only=True, compare=False
     )
+    other: Annotated[str | None, Key("other")] = dataclasses.field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.other is not None and not (isinstance(self.other, str) and self.other.strip()):
+            raise InputError(f"other must be a text, not {self.other!r}.")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -115,16 +123,20 @@ class Real(Modelled):
     """A magnitude, such as a distance or a fare. `bins` is its resolution.
 
     A `unit` replaces the bins by one of the units of the published recipe.
+    `written="YYYYMMDD"` says that 20231104 is a date.
     """
 
     ROLES = NUMBER_ROLES
     UNITS: ClassVar[tuple[str, ...]] = ("gaussian", "softplus")
+    SPELLINGS: ClassVar[tuple[str, ...]] = ("YYYYMMDD",)
 
     bins: Annotated[int | None, Key("bins")] = dataclasses.field(default=None, kw_only=True)
     unit: Annotated[str | None, Key("unit")] = dataclasses.field(default=None, kw_only=True)
+    written: Annotated[str | None, Key("written")] = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._require_among("written", self.SPELLINGS)
         if any(isinstance(code, str) for code in self.not_applicable):
             raise InputError("not_applicable must list numbers here. List a text under missing.")
         if self.bins is not None:
@@ -140,6 +152,7 @@ class Count(Real):
     """Whole numbers from zero up."""
 
     UNITS = ("binomial", *Real.UNITS)
+    SPELLINGS = ()
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -147,9 +160,11 @@ class Cyclic(Real):
     """A number that wraps round after `period`: 24 for decimal hours, 1440 for minutes.
 
     A period of 2400 means hours and minutes written as one number, such as 730 for 07:30.
+    `written="HH.MM"` says that 7.30 is 07:30.
     """
 
     UNITS = ("circle",)
+    SPELLINGS = ("HH.MM", "YYYYMMDD")
 
     period: Annotated[float, Key("period")] = 24
 

@@ -1,10 +1,10 @@
 """Reads each column of a user's table, and settles its type."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from .. import _core
@@ -12,16 +12,13 @@ from .._base.errors import InputError, require_columns
 from .._base.threads import map_columns
 from .._columns.classic_units import classic_type
 from .._columns.labels import Labels
-from .._columns.names import are_two_ends
 from .._columns.schema import Schema
 from .._columns.types import Categorical, Ignore, Ordinal, Real
 from .._frames.arrow import Storage, plain
 from .._frames.frame import Frame
+from .codes import find_codes
 from .draft import Draft, Study
 from .inspection import Inspection
-from .types import find_codes
-
-LEAST_OVERLAP = 0.8
 
 
 class Sample(NamedTuple):
@@ -61,7 +58,7 @@ def draft_columns(
         keeps_codes = name in declared and bool(getattr(kind, "not_applicable", ()))
         filled = sample.filled.get(name, len(array) - array.null_count)
         result = Draft(name, kind, array, storage, study, filled, keeps_codes)
-        if isinstance(kind, Real) and (codes := find_codes(result.numbers, kind, storage)):
+        if isinstance(kind, Real) and (codes := _new_codes(result, kind)):
             kind = dataclasses.replace(kind, not_applicable=(*kind.not_applicable, *codes))
             result = result.but(kind=kind)
             reason += f"; {', '.join(map(str, codes))} taken as a code"
@@ -72,38 +69,39 @@ def draft_columns(
 
     results = dict(zip(names, map_columns(draft, names, frame.rows, threads), strict=True))
     drafts = {name: result for name, (result, _) in results.items() if result is not None}
-    _share_labels(drafts, declared)
+    _share_labels(drafts)
     return Drafted(drafts, {name: reason for name, (_, reason) in results.items()})
+
+
+def _new_codes(draft: Draft, kind: Real) -> list[int]:
+    if kind.written is not None or draft.storage.measure in ("dates", "durations"):
+        return []
+    return find_codes(draft.numbers[~np.isin(draft.numbers, kind.not_applicable)])
+
+
+def _share_labels(drafts: dict[str, Draft]) -> None:
+    """Give a family of columns all of its labels, so that a query may use any in each."""
+    kinds = {
+        name: draft.kind
+        for name, draft in drafts.items()
+        if isinstance(draft.kind, Categorical) and not isinstance(draft.kind, Ordinal)
+    }
+    families = {name: {name} for name in kinds}
+    for name, kind in kinds.items():
+        if (partner := kind.same_labels_as) is not None:
+            require_columns([partner], kinds, f"same_labels_as of {name!r}")
+            if drafts[name].storage.type != drafts[partner].storage.type:
+                raise InputError(
+                    f"{name!r} and {partner!r} hold different types, and cannot share."
+                )
+            joined = families[name] | families[partner]
+            families |= dict.fromkeys(joined, joined)
+    own = {name: _labels_of(drafts[name]) for name in kinds if len(families[name]) > 1}
+    for name in own:
+        others = [label for other in own if other in families[name] for label in own[other]]
+        drafts[name] = drafts[name].but(other_labels=others)
 
 
 def _labels_of(draft: Draft) -> list[str]:
     assert isinstance(draft.variable, Labels)
     return draft.variable.labels
-
-
-def _share_labels(drafts: dict[str, Draft], declared: Schema) -> None:
-    """Give origin and destination the same labels, so that a query may use either's in both."""
-    unordered = {
-        name: draft.kind
-        for name, draft in drafts.items()
-        if isinstance(draft.kind, Categorical) and not isinstance(draft.kind, Ordinal)
-    }
-    partners = {
-        name: kind.same_labels_as for name, kind in unordered.items() if kind.same_labels_as
-    }
-    for first, second in itertools.combinations(unordered, 2):
-        if second not in declared and are_two_ends(first, second):
-            a, b = (set(_labels_of(drafts[name])) for name in (first, second))
-            if len(a | b) > 2 and len(a & b) >= LEAST_OVERLAP * min(len(a), len(b)):
-                partners[second] = first
-
-    for name, partner in partners.items():
-        require_columns([partner], unordered, f"same_labels_as of {name!r}")
-        own, other = drafts[name], drafts[partner]
-        if own.storage.type != other.storage.type:
-            if name not in declared:
-                continue
-            raise InputError(f"{name!r} and {partner!r} hold different types, and cannot share.")
-        kind = dataclasses.replace(unordered[name], same_labels_as=partner)
-        drafts[name] = own.but(kind=kind, other_labels=_labels_of(other))
-        drafts[partner] = other.but(other_labels=[*other.other_labels, *_labels_of(own)])

@@ -7,7 +7,6 @@ depend on the batches. A small table is its own summary.
 """
 
 import dataclasses
-import operator
 from collections.abc import Callable, Collection
 from fractions import Fraction
 from typing import NamedTuple
@@ -22,7 +21,7 @@ from .._base.arrays import Floats, Indices
 from .._base.threads import map_columns, thread_count
 from .._columns.binning import SHARED_BY
 from .._frames.arrow import NUMBER, blank, is_supported, is_text
-from .._frames.frame import Frame, arrow_frame
+from .._frames.frame import Frame
 from .._frames.keys import uniform
 from .._frames.roles import weighted_rows
 from .._io.parts import Source, concatenate
@@ -148,10 +147,7 @@ def summarise(
     """With about `size` rows in the sample."""
     count = source.rows
     if count <= size:
-        if (frame := source.frame) is None:
-            jobs = source.jobs(operator.methodcaller("to_arrow", summariser.read), summariser.read)
-            frame = arrow_frame(concatenate(list(workers.run(jobs))), untyped=source.untyped)
-        return summariser.whole(frame)
+        return summariser.whole(workers.gather(source, summariser.read))
     while True:
         summariser = dataclasses.replace(summariser, share=size / count)
         parts: list[Summary] = []

@@ -9,7 +9,15 @@ PATTERN = (
     r"^(?P<hours>[0-4]?\d):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?"
     r"(?P<half>\s?[AaPp]\.?[Mm]\.?)?$"
 )
+# Layouts in which a time is one number.
 DIGITS = "HHMM"  # 730 or 0730
+POINT = "HH.MM"  # 7.30
+DATE = "YYYYMMDD"
+EXAMPLES = {
+    DIGITS: "times such as 730 for 07:30",
+    POINT: "times such as 7.30 for 07:30",
+    DATE: "dates such as 20231104",
+}
 
 
 def layout_of(text: pa.Array) -> str | None:
@@ -43,16 +51,28 @@ def parse(text: pa.Array) -> NDArray[np.float64]:
     return total
 
 
-def from_digits(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    return numbers // 100 * 3600 + numbers % 100 * 60
+def from_numbers(numbers: NDArray[np.float64], layout: str) -> NDArray[np.float64]:
+    """Seconds, and NaN for a number that spells no time."""
+    numbers = np.round(100 * numbers, 3) if layout == POINT else numbers
+    low, high = (19_000_000, 21_000_000) if layout == DATE else (0, 4800)
+    valid = (numbers >= low) & (numbers < high) & (np.floor(numbers) == numbers)
+    rest, last = np.divmod(np.where(valid, numbers, low).astype(np.int64), 100)
+    if layout != DATE:
+        return np.where(valid & (last < 60), 3600 * rest + 60 * last, np.nan)
+    year, month = np.divmod(rest, 100)
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (last - 1)
+    valid &= (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
+    return np.where(valid, days.astype("datetime64[s]").astype(np.int64), np.nan)
 
 
-def are_digits(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return (numbers >= 0) & (numbers < 4800) & (numbers % 100 < 60) & (numbers % 1 == 0)
+def are_numbers(numbers: NDArray[np.float64], layout: str) -> bool:
+    """Whether all of them are in this layout. The first few settle it for most columns."""
+    return not any(np.isnan(from_numbers(some, layout)).any() for some in (numbers[:50], numbers))
 
 
 def write(seconds: NDArray[np.float64], layout: str, kind: pa.DataType) -> pa.Array:
-    unit = 1 if "SS" in layout else 60
+    unit = 1 if "SS" in layout else 86_400 if layout == DATE else 60
     whole = np.rint(seconds / unit).astype(np.int64) * unit
     distinct, position = np.unique(whole, return_inverse=True)
     spelled = pa.array([_spell(int(time), layout) for time in distinct], pa.string())
@@ -60,9 +80,11 @@ def write(seconds: NDArray[np.float64], layout: str, kind: pa.DataType) -> pa.Ar
 
 
 def _spell(seconds: int, layout: str) -> str:
+    if layout == DATE:
+        return str(np.datetime64(seconds, "s"))[:10].replace("-", "")
     hours, minutes = divmod(seconds // 60, 60)
-    if layout == DIGITS:
-        return f"{hours:02}{minutes:02}"
+    if layout in (DIGITS, POINT):
+        return layout.replace("HH", f"{hours:02}").replace("MM", f"{minutes:02}")
     width, _, suffix = layout.replace(":SS", "").partition(":MM")
     if suffix:
         suffix = suffix if hours % 24 >= 12 else suffix.translate(str.maketrans("Pp", "Aa"))

@@ -19,6 +19,7 @@ from .arrow import (
     DAY,
     NUMBER,
     Storage,
+    all_match,
     blank,
     by_distinct,
     cast,
@@ -30,6 +31,7 @@ from .arrow import (
 from .timestamps import in_zone, read_times
 
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+BOUND = r"^[<>≤≥]=? ?([-.\d]+)$|^([.\d]+) ?\+$"  # as in <0.1 and 85+
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Notation:
     measure: str = "numbers"
     missing: Sequence[str | float] = ()
     not_applicable: Sequence[str | float] = ()
-    digits: bool = False  # whether 730 means 07:30
+    digits: str | None = None  # the layout, if a number such as 730 spells a time
     day: float | None = None  # its length, in a column of numbers that also takes clock times
     zone: str | None = None  # on whose clock instants are read; without one, each on its own
 
@@ -77,12 +79,12 @@ class Notation:
 
     def _parse(self, text: pa.Array) -> Floats:
         text = number_text(text, self.missing)
-        if self.measure == "dates":
+        if self.measure == "dates" and not (self.digits and all_match(text, NUMBER)):
             try:
                 return self._finite(read_times(text, self.zone).clock)
             except pa.ArrowInvalid as error:
                 raise InputError(f"Column {self.name!r} must hold ISO dates: {error}") from None
-        numbers = self._finite(_matching(text, NUMBER).cast(pa.float64()))
+        numbers = self._finite(_matching(without_bounds(text), NUMBER).cast(pa.float64()))
         if self.digits:
             numbers = self._from_digits(numbers)
         elif self.measure == "clock times":
@@ -107,15 +109,23 @@ class Notation:
 
     def _from_digits(self, numbers: Floats) -> Floats:
         kept = np.isnan(numbers) | self._is_code(numbers)
-        if (wrong := ~kept & ~clock.are_digits(numbers)).any():
-            raise self._refusal("times such as 730 for 07:30", f"{numbers[wrong][0]:g}")
-        return np.where(kept, numbers, clock.from_digits(numbers))
+        layout = str(self.digits)
+        seconds = clock.from_numbers(numbers, layout)
+        if (wrong := ~kept & np.isnan(seconds)).any():
+            raise self._refusal(clock.EXAMPLES[layout], f"{numbers[wrong][0]:.12g}")
+        return np.where(kept, numbers, seconds)
 
     def _refusal(self, wanted: str, value: object) -> InputError:
         return InputError(
             f"Column {self.name!r} must hold {wanted}, but holds {value!r}. Correct that cell, "
             "declare it as a code, or make the column Categorical."
         )
+
+
+def without_bounds(text: pa.Array) -> pa.Array:
+    """A bound is nearer to the truth than an empty cell would be."""
+    bounded = pc.any(pc.match_substring_regex(text, BOUND)).as_py()
+    return pc.replace_substring_regex(text, BOUND, r"\1\2") if bounded else text
 
 
 def _among(numbers: Floats, codes: Sequence[str | float]) -> np.ndarray:
