@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._base.errors import ModelFileError as ModelFileError
     from ._base.errors import NotFittedError as NotFittedError
     from ._base.errors import TrainingError as TrainingError
+    from ._choice.mdcev import MDCEV as MDCEV
     from ._choice.model import ChoiceModel as ChoiceModel
     from ._columns.types import Binary as Binary
     from ._columns.types import Categorical as Categorical
@@ -31,6 +32,7 @@ else:
     # The same names, for when they are first used: until then, NumPy and Arrow are not loaded.
     _MODULES = {
         "_base.errors": "DataWarning InputError ModelFileError NotFittedError TrainingError",
+        "_choice.mdcev": "MDCEV",
         "_choice.model": "ChoiceModel",
         "_columns.types": "Binary Categorical Count Cyclic Ignore Ordinal Real",
         "_columns.zones": "Zones",

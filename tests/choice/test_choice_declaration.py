@@ -110,7 +110,7 @@ def test_a_faulty_declaration_is_explained(trips, settings, message):
     ("cells", "message"),
     [
         ({"fare": NAN}, "'fare' is empty on row 8, and 'fare' in the utility of 'bus' needs it"),
-        ({"fare": np.inf}, "'fare' holds an infinite value"),
+        ({"fare": np.inf}, "'fare' is empty on row 8, .* An infinite number counts as empty"),
         ({"has_car": NAN}, "'has_car' is empty on row 8"),
         ({"mode": None}, "'mode' is empty on row 8"),
         (

@@ -55,7 +55,7 @@ MDCRBM_API const char* mdcrbm_error(void);
 MDCRBM_API uint64_t mdcrbm_key_of_text(const char* id);
 MDCRBM_API uint64_t mdcrbm_key_of_integer(int64_t id);
 
-/* Both open an `RBM` or a `ChoiceModel`. On failure, `*model` is null. */
+/* Both open an `RBM`, a `ChoiceModel` or an `MDCEV`. On failure, `*model` is null. */
 MDCRBM_API mdcrbm_status mdcrbm_load(const char* path, mdcrbm_model** model);
 MDCRBM_API mdcrbm_status mdcrbm_load_bytes(const void* bytes, size_t size, mdcrbm_model** model);
 /* Null is allowed. The model lasts until its queries are freed too. */
@@ -89,6 +89,8 @@ MDCRBM_API mdcrbm_status mdcrbm_set_number(mdcrbm_query* query, int64_t row, int
                                            double number);
 /* A row's draw depends only on the seed, its key and what is known of it. */
 MDCRBM_API mdcrbm_status mdcrbm_set_key(mdcrbm_query* query, int64_t row, uint64_t key);
+/* Rows with one group's key draw the same random coefficients. Without it, a row has its own. */
+MDCRBM_API mdcrbm_status mdcrbm_set_group(mdcrbm_query* query, int64_t row, uint64_t key);
 /* Makes every cell unknown. Keys stay. */
 MDCRBM_API mdcrbm_status mdcrbm_clear(mdcrbm_query* query);
 

@@ -100,6 +100,9 @@ class Query {
   void set_key(std::uint64_t key, std::int64_t row = 0) {
     Error::check(mdcrbm_set_key(query_.get(), row, key));
   }
+  void set_group(std::uint64_t key, std::int64_t row = 0) {
+    Error::check(mdcrbm_set_group(query_.get(), row, key));
+  }
   void forget(int column, std::int64_t row = 0) {
     if (model_.describe(column).kind == MDCRBM_LABELS) {
       set_label(column, -1, row);

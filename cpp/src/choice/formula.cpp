@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "backend/require.h"
@@ -142,9 +143,10 @@ Operation operation_named(std::string_view name) {
 
 std::string_view name_of(Operation operation) { return kNames.at(static_cast<int>(operation)); }
 
-Formula::Formula(std::vector<Instruction> program, int inputs) : program_(std::move(program)) {
+Formula::Formula(std::vector<Instruction> program, int inputs)
+    : program_(std::make_shared<const std::vector<Instruction>>(std::move(program))) {
   int depth = 0;
-  for (const auto& [operation, operand] : program_) {
+  for (const auto& [operation, operand] : *program_) {
     require(std::isfinite(operand), "a formula holds a number that is not finite");
     require(operation != Operation::kInput ||
                 (operand >= 0 && operand < inputs && operand == std::floor(operand)),
@@ -156,12 +158,20 @@ Formula::Formula(std::vector<Instruction> program, int inputs) : program_(std::m
   require(depth == 1, "a formula does not give one value");
 }
 
+std::vector<int> Formula::inputs() const {
+  std::set<int> read;
+  for (const auto& [operation, operand] : *program_) {
+    if (operation == Operation::kInput) read.insert(static_cast<int>(operand));
+  }
+  return {read.begin(), read.end()};
+}
+
 void Formula::values(Tile inputs, double* out, std::ptrdiff_t stride) const {
-  run<double>(program_, inputs, -1, [&](int row, double value) { out[row * stride] = value; });
+  run<double>(*program_, inputs, -1, [&](int row, double value) { out[row * stride] = value; });
 }
 
 void Formula::slopes(Tile inputs, int varied, double* out, std::ptrdiff_t stride) const {
-  run<Dual>(program_, inputs, varied, [&](int row, Dual x) { out[row * stride] = x.slope; });
+  run<Dual>(*program_, inputs, varied, [&](int row, Dual x) { out[row * stride] = x.slope; });
 }
 
 }  // namespace mdcrbm::choice

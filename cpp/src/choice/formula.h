@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -53,7 +54,9 @@ class Formula {
   /// Throws `std::invalid_argument` unless the program leaves one value and reads only `inputs`.
   Formula(std::vector<Instruction> program, int inputs);
 
-  [[nodiscard]] const std::vector<Instruction>& program() const { return program_; }
+  [[nodiscard]] const std::vector<Instruction>& program() const { return *program_; }
+  /// The positions of those that it reads.
+  [[nodiscard]] std::vector<int> inputs() const;
 
   /// These write one number for each row, `stride` apart.
   void values(Tile inputs, double* out, std::ptrdiff_t stride) const;
@@ -61,7 +64,7 @@ class Formula {
   void slopes(Tile inputs, int varied, double* out, std::ptrdiff_t stride) const;
 
  private:
-  std::vector<Instruction> program_;
+  std::shared_ptr<const std::vector<Instruction>> program_;  ///< all zones have the same
 };
 
 }  // namespace mdcrbm::choice

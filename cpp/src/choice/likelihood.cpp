@@ -8,10 +8,12 @@ Likelihood::Likelihood(const Structure& structure, const double* parameters)
       slopes_(structure),
       shifts_(parameters + structure.offsets().shifts) {
   if (structure.attitudes() > 0) measurement_.emplace(structure, parameters);
+  if (structure.budget) allocation_.emplace(structure, parameters);
 }
 
 double Likelihood::add(const double* features, int chosen, const double* answers, double weight,
                        double* gradient) {
+  if (allocation_) return allocation_->add(features, answers, weight, gradient);
   logit_.evaluate(features, row_);
   slopes_.set(row_, chosen);
   double log_likelihood = row_.log_probability(chosen);

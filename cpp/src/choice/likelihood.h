@@ -1,8 +1,9 @@
-// The log-likelihood of observed rows, and its gradient.
+// The log-likelihood of observed rows, one at a time, and its gradient.
 #pragma once
 
 #include <optional>
 
+#include "choice/allocation.h"
 #include "choice/logit.h"
 #include "choice/measurement.h"
 
@@ -15,7 +16,8 @@ class Likelihood {
   Likelihood(const Structure& structure, const double* parameters);
 
   /// Returns log P(chosen, answers | features), and adds `weight` times its gradient.
-  /// `Measurement::add` describes the answers.
+  /// `Measurement::add` describes the answers. With a budget they are the amounts, and `chosen` is
+  /// not read.
   double add(const double* features, int chosen, const double* answers, double weight,
              double* gradient);
 
@@ -24,6 +26,7 @@ class Likelihood {
   Evaluation row_;
   Slopes slopes_;
   std::optional<Measurement> measurement_;
+  std::optional<Allocation> allocation_;
   const double* shifts_;
 };
 

@@ -2,14 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-
-#include "backend/random.h"
 
 namespace mdcrbm::choice {
 namespace {
 
-constexpr double kExcluded = -std::numeric_limits<double>::infinity();
 // A running product within the first bound, times a factor within exp of the second, is finite.
 constexpr double kLargestProduct = 1e100;
 constexpr double kLargestShift = 300;
@@ -31,6 +27,13 @@ double Evaluation::log_probability(int alternative) const {
   return utility[alternative] - std::log(total);
 }
 
+double Evaluation::logsum() const {
+  double sum = largest + std::log(total);
+  // `Logit::add_units` leaves out this part, which all alternatives share.
+  for (const double a : field) sum += std::max(a, 0.0) + std::log1p(std::exp(-std::abs(a)));
+  return sum;
+}
+
 Slopes::Slopes(const Structure& structure)
     : utility(structure.alternatives.size()), shift(pairs(structure)), field(structure.units) {}
 
@@ -47,25 +50,18 @@ void Slopes::set(const Evaluation& row, int alternative) {
 Logit::Logit(const Structure& structure, const double* parameters)
     : structure_(&structure),
       at_(structure.offsets()),
-      parameters_(parameters, parameters + at_.measurement) {
+      parameters_(parameters, parameters + at_.measurement),
+      streams_(streams_of(structure.alternatives)) {
   for (int i = at_.shifts; i < at_.measurement; ++i) {
     exp_shifts_.push_back(std::exp(std::clamp(parameters[i], -kLargestShift, kLargestShift)));
-  }
-  for (const Alternative& alternative : structure.alternatives) {
-    streams_.push_back(key_of(alternative.label));
   }
 }
 
 void Logit::evaluate(const double* features, Evaluation& row) const {
-  double* utility = row.utility.data();
-  for (const Alternative& alternative : structure_->alternatives) {
-    double sum = *features++ != 0 ? 0 : kExcluded;
-    for (const Term& term : alternative.terms) sum += parameters_[term.coefficient] * *features++;
-    *utility++ = sum;
-  }
+  features = structure_->utilities(parameters_.data(), features, row.utility.data());
   if (structure_->units > 0) add_units(features, row);
 
-  double largest = kExcluded;
+  double largest = kUnavailable;
   for (const double value : row.utility) largest = std::max(largest, value);
   double total = 0;
   for (std::size_t k = 0; k < row.utility.size(); ++k) {
@@ -75,6 +71,7 @@ void Logit::evaluate(const double* features, Evaluation& row) const {
   }
   const double scale = 1 / total;
   for (double& probability : row.probability) probability *= scale;
+  row.largest = largest;
   row.total = total;
 }
 
@@ -117,13 +114,12 @@ void Logit::add_units(const double* traits, Evaluation& row) const {
 }
 
 // The largest of utility - log(E), with E exponential, is the largest of probability / E.
-int Logit::draw(const Evaluation& row, std::uint64_t seed, std::uint64_t key) const {
+int Logit::draw(const Evaluation& row, Keys keys) const {
   int best = 0;
   double highest = 0;
   for (std::size_t k = 0; k < streams_.size(); ++k) {
     if (row.probability[k] == 0) continue;
-    const double uniform = std::max(Random(seed, key, streams_[k]).precise_uniform(), 0x1p-54);
-    const double score = row.probability[k] / -std::log(uniform);
+    const double score = row.probability[k] / Noise(keys.seed, keys.row, streams_[k]).exponential();
     if (score > highest) {
       highest = score;
       best = static_cast<int>(k);
@@ -142,12 +138,7 @@ void Logit::activations(const Evaluation& row, double* out) const {
 
 void Logit::add_gradient(const double* features, Slopes& slopes, double weight,
                          double* gradient) const {
-  const double* utility = slopes.utility.data();
-  for (const Alternative& alternative : structure_->alternatives) {
-    const double slope = weight * *utility++;
-    ++features;
-    for (const Term& term : alternative.terms) gradient[term.coefficient] += slope * *features++;
-  }
+  features = structure_->add_term_gradient(features, slopes.utility.data(), weight, gradient);
   const std::size_t units = structure_->units;
   if (units == 0) return;
 

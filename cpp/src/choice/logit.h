@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "choice/noise.h"
 #include "choice/structure.h"
 
 namespace mdcrbm::choice {
@@ -14,12 +15,14 @@ struct Evaluation {
 
   std::vector<double> utility;      ///< less the largest; minus infinity where not available
   std::vector<double> probability;  ///< of each alternative
+  double largest = 0;               ///< what was taken from each utility
   double total = 1;                 ///< the sum of exp(utility)
   std::vector<double> field;        ///< c + u.z of each unit
   std::vector<double> on;           ///< P(unit is on | alternative), as alternatives x units
   std::vector<double> scratch;
 
   [[nodiscard]] double log_probability(int alternative) const;
+  [[nodiscard]] double logsum() const;
 };
 
 /// The derivatives of some function of a row, on their way back to the parameters.
@@ -43,9 +46,8 @@ class Logit {
   /// `features` are those of a row that `Structure::fault` finds usable.
   void evaluate(const double* features, Evaluation& row) const;
 
-  /// The alternative with the highest utility plus Gumbel noise. The noise depends on the seed,
-  /// the key and the alternative's label alone, so a row changes only if its utilities do.
-  [[nodiscard]] int draw(const Evaluation& row, std::uint64_t seed, std::uint64_t key) const;
+  /// The alternative with the highest utility plus Gumbel noise.
+  [[nodiscard]] int draw(const Evaluation& row, Keys keys) const;
 
   /// P(unit is on | row), whatever is chosen.
   void activations(const Evaluation& row, double* out) const;
@@ -63,8 +65,8 @@ class Logit {
   const Structure* structure_;
   Offsets at_;
   std::vector<double> parameters_;
-  std::vector<double> exp_shifts_;
   std::vector<std::uint64_t> streams_;
+  std::vector<double> exp_shifts_;
 };
 
 }  // namespace mdcrbm::choice

@@ -11,6 +11,8 @@
 #include <numeric>
 #include <utility>
 
+#include "backend/dispatch.h"
+#include "backend/platform.h"
 #include "backend/random.h"
 #include "backend/require.h"
 #include "file/model_file.h"
@@ -35,6 +37,10 @@ namespace {
 constexpr std::int64_t kMostRows = std::numeric_limits<std::int32_t>::max();
 constexpr int kMostThreads = 1024;
 constexpr std::uintmax_t kLargestFile = std::uintmax_t{4} << 30U;
+
+// A relative path must be resolved before the program moves.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
+const std::string kOwnFolder = mdcrbm::platform::own_folder();
 
 thread_local std::array<char, 512> last_error{};
 
@@ -119,6 +125,10 @@ std::string read_file(const std::string& path) {
 }
 
 }  // namespace
+
+const mdcrbm::Backend& mdcrbm::library::own_backend(const std::string& instruction_set) {
+  return load_backend(kOwnFolder, instruction_set);
+}
 
 const char* mdcrbm_error() { return last_error.data(); }
 
@@ -226,8 +236,9 @@ mdcrbm_status mdcrbm_set_number(mdcrbm_query* query, int64_t row, int32_t column
   return guarded([&] {
     check_row(at(query), row);
     field_of(*query->loaded, column, false);
-    require(!std::isinf(number), "a number is infinite");
-    query->rows->set(row, column, number);
+    const bool infinite = std::isinf(number);
+    require(!infinite || query->loaded->reads_infinity_as_unknown, "a number is infinite");
+    query->rows->set(row, column, infinite ? std::numeric_limits<double>::quiet_NaN() : number);
   });
 }
 
@@ -235,6 +246,13 @@ mdcrbm_status mdcrbm_set_key(mdcrbm_query* query, int64_t row, uint64_t key) {
   return guarded([&] {
     check_row(at(query), row);
     query->keys[row] = key;
+  });
+}
+
+mdcrbm_status mdcrbm_set_group(mdcrbm_query* query, int64_t row, uint64_t key) {
+  return guarded([&] {
+    check_row(at(query), row);
+    query->rows->set_group(row, key);
   });
 }
 

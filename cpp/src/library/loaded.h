@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backend/backend.h"
 #include "file/loading.h"
 
 namespace mdcrbm::library {
@@ -39,6 +40,8 @@ class Rows {
   virtual ~Rows() = default;
 
   virtual void set(std::int64_t row, int field, double cell) = 0;
+  /// Only random coefficients depend on a row's group.
+  virtual void set_group(std::int64_t /*row*/, std::uint64_t /*key*/) {}
   virtual void clear() = 0;
   virtual void sample(std::uint64_t seed, const std::uint64_t* keys) = 0;
   [[nodiscard]] virtual double sampled(std::int64_t row, int field) const = 0;
@@ -58,6 +61,7 @@ class Loaded {
 
   std::vector<Field> fields;
   int latent_units = 0;
+  bool reads_infinity_as_unknown = false;
   std::string instruction_set = "baseline";
 
  protected:
@@ -69,6 +73,9 @@ class Loaded {
     }
   }
 };
+
+/// From the modules that lie beside this library.
+const Backend& own_backend(const std::string& instruction_set);
 
 std::shared_ptr<const Loaded> load(Model model);
 std::shared_ptr<const Loaded> load(choice::Model model);

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "backend/dispatch.h"
-#include "backend/platform.h"
 #include "backend/random.h"
 #include "library/loaded.h"
 #include "library/notation.h"
@@ -17,17 +16,13 @@ namespace {
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
-// The modules lie beside this library. A relative path must be resolved before the program moves.
-// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-const std::string kModuleFolder = platform::own_folder();
-
 class LoadedRbm final : public Loaded {
  public:
   explicit LoadedRbm(Model read)
       : model(std::move(read)),
         notations(notations_of(model)),
         logic(model),
-        backend(load_backend(kModuleFolder, instruction_set = chosen_instruction_set())),
+        backend(own_backend(instruction_set = chosen_instruction_set())),
         engine(backend.new_engine(model.layout().shape(), model.parameters(), model.pool())),
         simulator(model, logic, *engine),
         predictor(model, logic, *engine),

@@ -1,12 +1,11 @@
 """Work on rows in blocks of a fixed size, so that threads change no sum."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .._base.threads import FEWEST_ROWS_FOR_THREADS
+from .._base.threads import map_lazily
 
 Result = TypeVar("Result")
 
@@ -23,11 +22,7 @@ class Blocks(NamedTuple):
         size = int(np.clip(NUMBERS_AT_ONCE // max(width, 1), 1, MOST_ROWS))
         firsts = range(0, max(self.rows, 1), size)
         blocks = [slice(first, min(first + size, self.rows)) for first in firsts]
-        if self.threads == 1 or self.rows < FEWEST_ROWS_FOR_THREADS:
-            yield from map(work, blocks)
-        else:
-            with ThreadPoolExecutor(self.threads) as pool:
-                yield from pool.map(work, blocks)
+        return map_lazily(work, blocks, self.threads if len(blocks) > 2 else 1)
 
     def sum(self, work: Callable[[slice], np.ndarray], width: int = 1) -> np.ndarray:
         results = self.map(work, width)

@@ -4,8 +4,8 @@ import ast
 import math
 import numbers
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -59,11 +59,31 @@ class Formula:
     def __str__(self) -> str:
         return f"{self.text!r} in {self.role}"
 
-    def program(self, inputs: Mapping[str, Labels | None], state: int | None = None) -> Program:
-        """`state` is the label that C() stands for."""
+    def equated_with(self, column: str) -> list[str]:
+        """The columns that it tests for being equal to this one."""
+        pairs = [
+            {_column(node.left), _column(node.comparators[0])}
+            for node in ast.walk(self._tree)
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq)
+        ]
+        return [name for pair in pairs if column in pair for name in pair - {column} if name]
+
+    def program(
+        self,
+        inputs: Mapping[str, Labels | None],
+        state: int | None = None,
+        steps: Mapping[str, Any] | None = None,
+        identified: Collection[str] = (),
+    ) -> Program:
+        """`state` is the label that C() stands for.
+
+        `steps` read the columns, by default from their positions among the inputs. The `identified`
+        columns have the same labels, and are compared by those even where they spell numbers.
+        """
         if self.expanded and state is None:
             raise self._refusal("C() belongs in utilities and traits. Compare with a label here.")
-        return _Compiler(self, inputs, state).compile(self._tree)
+        steps = steps or {name: {"input": i} for i, name in enumerate(inputs)}
+        return _Compiler(self._refusal, inputs, state, steps, identified).compile(self._tree)
 
     def _check_call(self, call: ast.Call) -> None:
         name = _column(call.func)
@@ -99,11 +119,12 @@ def _any_of(programs: list[Program]) -> Program:
     return _all_of([program + NOT for program in programs]) + NOT
 
 
-class _Compiler:
-    def __init__(
-        self, formula: Formula, inputs: Mapping[str, Labels | None], state: int | None
-    ) -> None:
-        self.refusal, self.inputs, self.state = formula._refusal, inputs, state
+class _Compiler(NamedTuple):
+    refusal: Callable[[str], InputError]
+    inputs: Mapping[str, Labels | None]
+    state: int | None
+    steps: Mapping[str, Any]
+    identified: Collection[str]
 
     def compile(self, node: ast.expr) -> Program:
         match node:
@@ -124,9 +145,9 @@ class _Compiler:
                 links = zip([left, *rest], ops, rest, strict=False)
                 return _all_of([self._compare(*link) for link in links])
             case ast.Call(func=ast.Name(id="C"), args=[ast.Name(id=name)]):
-                return [self._input(name), self.state, "=="]
+                return [self.steps[name], self.state, "=="]
             case ast.Call(func=ast.Name(id="known"), args=[ast.Name(id=name)]):
-                return [self._input(name), "known"]
+                return [self.steps[name], "known"]
             case ast.Call(func=ast.Name(id=name), args=args):
                 steps = [step for argument in args for step in self.compile(argument)]
                 return steps + ([0.5, "**"] if name == "sqrt" else [name])
@@ -134,19 +155,16 @@ class _Compiler:
             f"{ast.unparse(node)} is not allowed: use + - * / **, comparisons, and, or, not."
         )
 
-    def _input(self, name: str) -> dict[str, int]:
-        return {"input": list(self.inputs).index(name)}
-
     def _number(self, name: str) -> Program:
         if (labels := self.inputs[name]) is None:
-            return [self._input(name)]
+            return [self.steps[name]]
         # Another formula takes this column as labels, so each label's number is looked up.
         program: Program = [0]
         for state, label in enumerate(labels.labels):
             value = {"true": "1", "false": "0"}.get(label.lower(), label)
             if not re.match(NUMBER, value):
                 raise self.refusal(f"{name!r} holds {label!r}. Use C({name}), or compare with ==.")
-            program += [self._input(name), state, "==", float(value), "*", "+"]
+            program += [self.steps[name], state, "==", float(value), "*", "+"]
         return program
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Program:
@@ -165,11 +183,14 @@ class _Compiler:
         return program + (NOT if isinstance(op, ast.NotIn | ast.NotEq | ast.GtE | ast.LtE) else [])
 
     def _equal(self, left: ast.expr, right: ast.expr) -> Program:
-        name = _column(left)
-        if name is None or (labels := self.inputs[name]) is None or not _is_text(right):
+        name, other = _column(left), _column(right)
+        if name in self.identified and other in self.identified:
+            return [self.steps[str(name)], self.steps[str(other)], "=="]
+        is_label = _is_text(right) or (name in self.identified and isinstance(right, ast.Constant))
+        if name is None or (labels := self.inputs[name]) is None or not is_label:
             return [*self.compile(left), *self.compile(right), "=="]
         label = ast.literal_eval(right)
         state = int(labels.encode(pa.array([label]), allow_unseen=True).states[0])
         if state == _core.UNKNOWN:
             raise self.refusal(f"No row has the label {label!r}. {nearest(label, labels.labels)}")
-        return [self._input(name), state, "=="]
+        return [self.steps[name], state, "=="]

@@ -11,8 +11,9 @@ from .._base.errors import InputError, warn
 from .._columns.types import Real
 from .._core import choice as core
 from .._frames.notation import Notation
+from .cases import Cases
 from .declaration import Declaration
-from .inputs import Rows, find_labels, read_labels
+from .inputs import find_labels, read_labels
 
 
 class Indicator(NamedTuple):
@@ -52,7 +53,8 @@ class Indicator(NamedTuple):
         return bool(np.nansum(mine * theirs) >= 0)
 
 
-def read_indicators(declared: Declaration, rows: Rows) -> Iterator[Indicator]:
+def read_indicators(declared: Declaration, cases: Cases) -> Iterator[Indicator]:
+    rows = cases.rows
     for name, declared_kind in declared.indicators.items():
         codes = (*declared_kind.missing, *declared_kind.not_applicable)
         kind = dataclasses.replace(declared_kind, missing=codes, not_applicable=())
@@ -62,7 +64,9 @@ def read_indicators(declared: Declaration, rows: Rows) -> Iterator[Indicator]:
             labels = find_labels(name, kind, rows.column(name))
             levels, answers = labels.labels, read_labels(labels, rows)
         units = [j for j, names in enumerate(declared.attitudes.values()) if name in names]
-        indicator = Indicator(name, levels, units, answers)
+        indicator = Indicator(
+            name, levels, units, cases.of_cases(answers, f"The indicator {name!r}")
+        )
         _check(indicator)
         yield indicator
 

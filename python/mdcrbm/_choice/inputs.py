@@ -14,13 +14,15 @@ from .._base.errors import InputError, nearest, require_columns
 from .._columns.labels import Labels
 from .._columns.types import Categorical, Modelled
 from .._core import choice as core
-from .._frames.arrow import Storage, all_match, as_text, is_empty, is_supported, is_text
+from .._frames.arrow import Storage, all_match, as_text, is_empty, is_supported, is_text, plain
 from .._frames.frame import Frame
 from .._frames.notation import Notation
 from .formulas import Formula
 
 # A column's labels, or None if it holds numbers.
 Inputs = Mapping[str, Labels | None]
+
+INFINITY = r"(?i)^\s*[-+]?inf(inity)?\s*$"
 
 
 class Rows(NamedTuple):
@@ -33,9 +35,9 @@ class Rows(NamedTuple):
         return f"row {(row if self.positions is None else self.positions[row]) + 1:,}"
 
     def where(self, kept: np.ndarray) -> "Rows":
-        if kept.all():
-            return self
-        rows = np.flatnonzero(kept)
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.frame.take(rows), rows if self.positions is None else self.positions[rows])
 
     def column(self, name: str) -> pa.Array:
@@ -45,11 +47,15 @@ class Rows(NamedTuple):
         return array
 
 
-def find_inputs(formulas: Iterable[Formula], rows: Rows) -> Inputs:
+def find_inputs(formulas: Iterable[Formula], rows: Rows, settled: Inputs | None = None) -> Inputs:
+    """The `settled` columns have their labels already, and need not be in the table."""
     inputs: dict[str, Labels | None] = {}
     for formula in formulas:
-        require_columns(formula.columns, rows.frame.names, str(formula))
         for name in formula.columns:
+            if settled and name in settled:
+                inputs[name] = settled[name]
+                continue
+            require_columns([name], rows.frame.names, str(formula))
             if inputs.setdefault(name, None) is None and name in formula.labelled:
                 inputs[name] = find_labels(name, Categorical(), rows.column(name))
     return inputs
@@ -62,7 +68,7 @@ def find_labels(name: str, kind: Modelled, array: pa.Array) -> Labels:
 
 
 def read_inputs(inputs: Inputs, rows: Rows) -> list[Floats]:
-    """Labels become their positions, and empty cells NaN."""
+    """Labels become their positions, and empty or infinite cells NaN."""
     require_columns(inputs, rows.frame.names, "The model's inputs")
     return [
         read_numbers(name, rows) if labels is None else read_labels(labels, rows)
@@ -90,14 +96,14 @@ def read_numbers(name: str, rows: Rows) -> Floats:
         values = rows.frame.native[name].values
         if isinstance(values, np.ndarray) and (values.dtype == float or values.dtype.kind in "biu"):
             numbers = np.ascontiguousarray(values, float)
-            if not np.isinf(numbers).any():
-                return numbers
+            endless = np.isinf(numbers)
+            return np.where(endless, np.nan, numbers) if endless.any() else numbers
     return _convert(name, rows.column(name))
 
 
 def _convert(name: str, array: pa.Array) -> Floats:
     try:
-        return np.ascontiguousarray(Notation(name).read(array))
+        return np.ascontiguousarray(Notation(name).read(_without_infinities(array)))
     except InputError as error:
         if not (is_text(array.type) or pa.types.is_dictionary(array.type)):
             raise
@@ -107,6 +113,15 @@ def _convert(name: str, array: pa.Array) -> Floats:
             f"{str(error).partition('. Correct')[0]}. Correct that cell, or if these are labels, "
             f"write C({name}) or compare it with one."
         ) from None
+
+
+def _without_infinities(array: pa.Array) -> pa.Array:
+    """Skims give an infinite time where there is no route."""
+    if is_text((array := plain(array)).type):
+        return pc.if_else(pc.match_substring_regex(array, INFINITY), None, array)
+    if array.type in (pa.float32(), pa.float64()):
+        return pc.if_else(pc.is_inf(array), None, array)
+    return array
 
 
 def evaluate(formula: Formula, frame: Frame) -> Floats:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Indices
 from .._base.errors import TrainingError, warn
-from .declaration import Declaration
+from .declaration import DEFAULT_DRAWS, Declaration
 from .fitted import agreeing
-from .observations import Observations
+from .observations import Observations, Observed
 from .parameters import Parameters
 
 # An eigenvalue below this, of a curvature scaled to a unit diagonal, counts as zero.
@@ -23,7 +23,10 @@ MOST_ROUNDS = 40
 STEPS_IN_A_ROUND = 60
 # Distances from the maximum, in standard errors.
 TOLERANCE, LOOSE_TOLERANCE, CONVERGED = 1e-4, 0.02, 0.05
+SIMULATED_TOLERANCE, PILOT_TOLERANCE = 2e-3, 0.1
 DEFAULT_STARTS = 4
+# A mixed logit starts from the estimates on about this many draws.
+PILOT_DRAWS = 64
 # A logit on this many rows starts from the estimates on every THINNING-th.
 MANY_ROWS, THINNING = 50_000, 23
 
@@ -140,13 +143,20 @@ def _among(bounded: np.ndarray, reached: np.ndarray, count: int) -> np.ndarray:
     return mask
 
 
-def find_optima(declared: Declaration, observed: Observations, space: Parameters) -> list[Optimum]:
-    """One for each start, with the best first."""
-    if declared.units:
-        coefficients = _solve_logit(observed.without_units(), space).parameters
-        optima = _solve_latent(declared, observed, space, coefficients)
-    else:
+def find_optima(
+    declared: Declaration, observed: Observed, space: Parameters, groups: Indices | None
+) -> list[Optimum]:
+    """One for each start, with the best first. It may raise the penalty of `space`."""
+    if declared.budget:
+        optima = _solve_richer(declared, observed, space, np.zeros(space.coefficients.stop))
+    elif declared.is_logit and not declared.units:
         optima = [_solve_logit(observed, space)]
+    else:
+        coefficients = _solve_logit(plain := observed.plain(), space).parameters
+        if declared.hidden and not declared.penalty and groups is not None:
+            assert isinstance(plain, Observations)
+            space.penalty *= plain.repetition(coefficients, groups, space.traits)
+        optima = _solve_richer(declared, observed, space, coefficients)
     if not (distance := optima[0].distance) < CONVERGED:
         raise TrainingError(
             f"The estimation stopped {distance:.2g} standard errors short of a maximum, and left "
@@ -162,7 +172,7 @@ def find_optima(declared: Declaration, observed: Observations, space: Parameters
 
 
 def _problem(
-    observed: Observations,
+    observed: Observed,
     information: Callable[[Floats], Floats],
     penalty: Floats,
     space: Parameters,
@@ -179,11 +189,11 @@ def _problem(
     return Problem(objective, lambda at: information(at) + penalty, lower, upper, noise, tolerance)
 
 
-def _solve_logit(observed: Observations, space: Parameters) -> Optimum:
+def _solve_logit(observed: Observed, space: Parameters) -> Optimum:
     ridge = np.diag(space.typical[space.coefficients] ** 2)
     problem = _problem(observed, observed.information, 0 * ridge, space, TOLERANCE)
     start = np.zeros(len(ridge)).clip(problem.lower, problem.upper)
-    if observed.blocks.rows < MANY_ROWS:
+    if len(observed.weights) < MANY_ROWS:
         return maximise(problem, start)
     # The ridge keeps finite what only the thinning leaves undetermined.
     few = observed.thinned(THINNING)
@@ -191,17 +201,41 @@ def _solve_logit(observed: Observations, space: Parameters) -> Optimum:
     return maximise(problem, pilot.parameters, THINNING * pilot.curvature)
 
 
-def _solve_latent(
-    declared: Declaration, observed: Observations, space: Parameters, coefficients: Floats
+def _solve_richer(
+    declared: Declaration, observed: Observed, space: Parameters, coefficients: Floats
 ) -> list[Optimum]:
-    tolerance = LOOSE_TOLERANCE if declared.hidden else TOLERANCE
-    problem = _problem(
-        observed, lambda point: observed.score_products(point, 1), space.penalty, space, tolerance
-    )
-    rng = np.random.default_rng(declared.seed)
-    starts = [space.start(coefficients, rng) for _ in range(declared.starts or DEFAULT_STARTS)]
     # A flat direction is no reason for a long step, least of all far from a maximum.
     ridge = np.diag(space.typical**2)
-    problem = problem._replace(damping=1e-6 * ridge)
-    optima = [maximise(problem, start, problem.curvature(start) + ridge) for start in starts]
+
+    def problem_of(own: Observed, tolerance: float) -> Problem:
+        problem = _problem(
+            own, lambda at: own.score_products(at, 1), space.penalty, space, tolerance
+        )
+        return problem._replace(damping=1e-6 * ridge)
+
+    def solve(problem: Problem, start: Floats) -> Optimum:
+        return maximise(problem, start, problem.curvature(start) + ridge)
+
+    rng = np.random.default_rng(declared.seed)
+    count = declared.starts or (DEFAULT_STARTS if declared.units else 1)
+    starts = [space.start(coefficients, rng) for _ in range(count)]
+    if declared.random:
+        draws = declared.draws or DEFAULT_DRAWS
+        pilot = problem_of(observed.thinned(max(draws // PILOT_DRAWS, 1)), PILOT_TOLERANCE)
+        # A spread's sign means nothing, so the pilot may cross 0 and need not stop there.
+        spreads = space.spreads[space.lower[space.spreads] == 0]
+        lower = space.lower.copy()
+        lower[spreads] = -space.upper[spreads]
+        starts = [solve(pilot._replace(lower=lower), start).parameters for start in starts]
+        for start in starts:
+            least = np.minimum(0.1 / space.typical[spreads], space.upper[spreads])
+            start[spreads] = np.maximum(np.abs(start[spreads]), least)
+    tolerance = (
+        LOOSE_TOLERANCE
+        if declared.hidden
+        else SIMULATED_TOLERANCE
+        if declared.random
+        else TOLERANCE
+    )
+    optima = [solve(problem_of(observed, tolerance), start) for start in starts]
     return sorted(optima, key=lambda found: (found.distance >= CONVERGED, -found.value))

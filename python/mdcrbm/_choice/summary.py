@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base.errors import InputError, nearest
 from .._frames.frame import NativeFrame, table_of
+from .declaration import DEFAULT_DRAWS
 from .fitted import UNIDENTIFIED, FittedChoice, agreeing, normal_quantile
 
 CURVED = ("log", "exp", "**")
@@ -23,11 +24,8 @@ def value_of_time(
     fitted: FittedChoice, time: str, cost: str, scale: float, level: float
 ) -> Interval:
     """With Fieller's interval, which stays right where the cost coefficient is imprecise."""
-    for name in (time, cost):
-        if name not in fitted.design.coefficients:
-            hint = nearest(name, fitted.design.coefficients)
-            raise InputError(f"Value of time: there is no coefficient {name!r}. {hint}")
-    if obstacle := _obstacle(fitted, time, cost):
+    require_coefficients(fitted, "Value of time", time, cost)
+    if obstacle := money_obstacle(fitted, cost, time):
         raise InputError(f"There is no value of time, since {obstacle}.")
     places = [fitted.design.coefficients.index(name) for name in (time, cost)]
     top, bottom = fitted.parameters[places]
@@ -40,8 +38,18 @@ def value_of_time(
     return Interval(value, float(scale * (b - half) / a), float(scale * (b + half) / a))
 
 
-def _obstacle(fitted: FittedChoice, time: str, cost: str) -> str | None:
-    for name in (time, cost):
+def require_coefficients(fitted: FittedChoice, role: str, *names: str) -> None:
+    for name in names:
+        if name not in fitted.design.coefficients:
+            hint = nearest(name, fitted.design.coefficients)
+            raise InputError(f"{role}: there is no coefficient {name!r}. {hint}")
+
+
+def money_obstacle(fitted: FittedChoice, cost: str, *others: str) -> str | None:
+    """Why utility, or the other coefficients, cannot be put in terms of money."""
+    if fitted.design.tastes.get(cost) == "normal":
+        return f"{cost!r} is normal, and so near 0 for some people. Make it lognormal"
+    for name in (*others, cost):
         if fitted.remarks[name] in UNIDENTIFIED:
             return f"{name!r} is not identified"
         for term in (fitted.design.features[i] for i in fitted.design.terms):
@@ -77,21 +85,22 @@ def summarise(
         times = [
             name for name in coefficients if "time" in name.split("_") and cost in coefficients
         ]
-        times = [name for name in times if not _obstacle(fitted, name, cost)]
+        times = [name for name in times if not money_obstacle(fitted, cost, name)]
     values = {name: value_of_time(fitted, name, cost, scale, 0.95) for name in times}
 
     plain = np.array([remark is None for remark in notes.remarks], bool)
     errors = {name: np.where(plain, column, np.nan) for name, column in notes.errors}
     estimates = np.array(list(fitted.estimates.values()))
     with np.errstate(divide="ignore", invalid="ignore"):
-        t = estimates / errors[notes.errors[-1][0]]
+        t = (estimates - np.isin(notes.names, _scales(fitted))) / errors[notes.errors[-1][0]]
     columns = {
         "estimate": estimates,
         **{f"{name}_error": column for name, column in errors.items()},
         "t": t,
         "p": np.array([math.erfc(abs(value) / math.sqrt(2)) for value in t]),
     }
-    count, null = notes.effective_parameters, notes.null_log_likelihood
+    count = notes.effective_parameters
+    null = math.nan if fitted.design.declared.budget else notes.null_log_likelihood
     summary = Summary(
         table=table_of({"parameter": notes.names, **columns, "remark": notes.remarks}, kind),
         log_likelihood=notes.log_likelihood,
@@ -109,18 +118,29 @@ def summarise(
     return dataclasses.replace(summary, _text="\n\n".join(map("\n".join, parts)))
 
 
+def _scales(fitted: FittedChoice) -> list[str]:
+    return [f"{name}: scale" for name in fitted.design.nests]
+
+
 def describe(fitted: FittedChoice) -> str:
-    declared, notes = fitted.design.declared, fitted.notes
-    kind = "ICLV model" if declared.attitudes else "Conditional RBM" if declared.hidden else "Logit"
+    design, declared, notes = fitted.design, fitted.design.declared, fitted.notes
+    logit = f"{'mixed ' * bool(design.tastes)}{'nested ' * bool(design.nests)}logit".capitalize()
+    kind = "ICLV model" if declared.attitudes else "Conditional RBM" if declared.hidden else logit
+    noun = "good" if declared.budget else "zone" if declared.origin else "alternative"
     counts = {
-        "alternative": len(declared.utilities),
+        noun: design.outcome.states,
         "attitude": len(declared.attitudes),
         "hidden unit": declared.hidden,
+        "nest": len(design.nests),
+        "random coefficient": len(design.tastes),
+        "draw": (declared.draws or DEFAULT_DRAWS) * bool(design.tastes),
     }
-    parts = [f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
-    text = f"{kind} of {declared.choice!r} ({', '.join(parts)})"
-    text += f", fitted on {notes.rows:,} {'weighted ' * bool(notes.roles['weight'])}rows"
-    return text + (f" in {notes.groups:,} groups" if notes.groups else "")
+    parts = [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
+    text = "MDCEV model" if declared.budget else f"{kind} of {declared.choice!r}"
+    unit = "weighted " * bool(notes.roles["weight"]) + ("cases" if declared.case else "rows")
+    text += f" ({', '.join(parts)}), fitted on {notes.rows:,} {unit}"
+    text += f" in {notes.groups:,} groups" if notes.groups else ""
+    return text + ", then calibrated" * notes.calibrated
 
 
 def _table_lines(fitted: FittedChoice, columns: dict[str, np.ndarray]) -> list[str]:
@@ -135,7 +155,11 @@ def _table_lines(fitted: FittedChoice, columns: dict[str, np.ndarray]) -> list[s
         shown = ["estimate"] if remark else columns
         cells = [format(columns[title][i], formats.get(title, "#11.4g")) for title in shown]
         lines.append(name.ljust(width) + "".join(cells) + (f"  {remark}" if remark else ""))
-    return [*lines, f"t and p use the {fitted.notes.errors[-1][0]} errors."]
+    against = ", and test a nest's scale against 1" * bool(fitted.design.nests)
+    lines.append(f"t and p use the {fitted.notes.errors[-1][0]} errors{against}.")
+    if "lognormal" in fitted.design.tastes.values():
+        lines.append("A lognormal coefficient has its median, and the spread of its logarithm.")
+    return lines
 
 
 def _fit_lines(fitted: FittedChoice, summary: Summary, ratio: str) -> list[str]:
@@ -143,13 +167,14 @@ def _fit_lines(fitted: FittedChoice, summary: Summary, ratio: str) -> list[str]:
     lines = {"Log-likelihood": f"{summary.log_likelihood:.3f}"}
     if declared.attitudes:
         lines["  of the choices alone"] = f"{summary.choice_log_likelihood:.3f}"
-    lines["  of equal shares"] = f"{summary.null_log_likelihood:.3f}"
-    lines["Rho squared"] = f"{summary.rho_squared:.4f}"
+    if not declared.budget:
+        lines["  of equal shares"] = f"{summary.null_log_likelihood:.3f}"
+        lines["Rho squared"] = f"{summary.rho_squared:.4f}"
     lines["Parameters"] = f"{notes.n_parameters:,}"
     if abs(notes.effective_parameters - notes.n_parameters) > 0.5:
         lines["Parameters"] += f", in effect {notes.effective_parameters:.1f}"
     lines |= {"AIC": f"{summary.aic:.1f}", "BIC": f"{summary.bic:.1f}"}
-    if declared.units:
+    if declared.units or len(notes.starts) > 1:
         lines["Starts at this maximum"] = f"{agreeing(notes.starts)} of {len(notes.starts)}"
     for name, (value, low, high) in summary.values_of_time.items():
         title = f"Value of time, {ratio.replace('{}', name, 1)}"

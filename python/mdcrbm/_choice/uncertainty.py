@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.arrays import Floats
+from .declaration import Declaration
 from .fitted import AT_BOUND, COLLINEAR, FIXED, UNBOUNDED, UNMEASURED
 from .maximising import Optimum, inverse_root
-from .observations import Observations
+from .observations import Observed
 from .parameters import Parameters
 
 # An estimate has run away if its error is this large in units of utility, and has also grown this
@@ -22,7 +23,7 @@ class Uncertainty(NamedTuple):
     effective_parameters: float
 
 
-def _hessian(observed: Observations, space: Parameters, point: Floats) -> Floats:
+def _hessian(observed: Observed, space: Parameters, point: Floats) -> Floats:
     """Minus the Hessian, from the exact gradient."""
     rows = np.zeros((len(point),) * 2)
     for i in np.flatnonzero(space.lower < space.upper):
@@ -34,14 +35,18 @@ def _hessian(observed: Observations, space: Parameters, point: Floats) -> Floats
 
 
 def assess(
-    observed: Observations, space: Parameters, optimum: Optimum, groups: np.ndarray | None
+    declared: Declaration,
+    observed: Observed,
+    space: Parameters,
+    optimum: Optimum,
+    groups: np.ndarray | None,
 ) -> Uncertainty:
     point, moving = optimum.parameters, ~optimum.held
     inverse, flat = _invert(curvature := optimum.curvature, space.noise, moving)
     if len(point) > space.coefficients.stop:
-        has_indicators = observed.answers.size > 0
+        only_hidden = declared.hidden and not declared.attitudes
         curvature = space.penalty + (
-            _hessian(observed, space, point) if has_indicators else observed.information(point)
+            observed.information(point) if only_hidden else _hessian(observed, space, point)
         )
         # Differences blur a flat direction that the search's own curvature shows exactly.
         inverse, also_flat = _invert(curvature, space.noise, moving)
@@ -49,7 +54,7 @@ def assess(
     errors = np.sqrt(np.diag(inverse))
     collinear, runaway = np.zeros_like(flat), errors * space.typical > RUNAWAY
     if (flat | runaway)[part := space.coefficients].any():
-        at_zero = observed.without_units().information(np.zeros(part.stop))
+        at_zero = observed.plain().information(np.zeros(part.stop))
         first_inverse, collinear[part] = _invert(at_zero, space.noise[part], moving[part])
         runaway[part] &= errors[part] > RUNAWAY * np.sqrt(np.diag(first_inverse))
 
@@ -62,12 +67,20 @@ def assess(
         name: inverse @ (product + space.penalty) @ inverse for name, product in products.items()
     }
     lost = flat | runaway
+    unmeasured = declared.units and lost[part.stop :].any()
     remarks = np.select(
         [space.lower == space.upper, optimum.held, collinear, lost],
-        [FIXED, AT_BOUND, COLLINEAR, UNMEASURED if lost[part.stop :].any() else UNBOUNDED],
+        [FIXED, AT_BOUND, COLLINEAR, UNMEASURED if unmeasured else UNBOUNDED],
         "",
     )
-    effective = float(np.sum(inverse * (curvature - space.penalty)))
+    # Rows of a group repeat each other, and then a parameter fits more of their noise. This is
+    # Takeuchi's count. A panel's likelihood allows for its groups already.
+    noise = (
+        products["clustered"]
+        if groups is not None and not declared.random
+        else curvature - space.penalty
+    )
+    effective = float(np.sum(inverse * noise))
     return Uncertainty(covariances, [remark or None for remark in remarks.tolist()], effective)
 
 

@@ -4,6 +4,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from . import Backend
+
+_Choices: TypeAlias = NDArray[np.int32]
+_Keys: TypeAlias = NDArray[np.uint64]
 _Floats: TypeAlias = NDArray[np.float64]
 
 MAX_ALTERNATIVES: int
@@ -11,22 +15,30 @@ MAX_UNITS: int
 MAX_ATTITUDES: int
 MAX_LEVELS: int
 MAX_PARAMETERS: int
+MAX_DRAWS: int
 NOTHING_AVAILABLE: int
 
 def values(program: str, inputs: Sequence[_Floats], rows: int, /) -> _Floats: ...
 
 class Structure:
     alternatives: int
+    places: dict[str, range]
     def __init__(self, description: str, /) -> None: ...
     def to_json(self) -> str: ...
     def features(self, inputs: Sequence[_Floats], rows: int, /) -> tuple[_Floats, int, int]: ...
     def feature_slopes(self, inputs: Sequence[_Floats], rows: int, varied: int, /) -> _Floats: ...
+
+class Engine:
+    structure: Structure
+    def __init__(self, structure: Structure, points: _Floats, backend: Backend, /) -> None: ...
     def probabilities(self, parameters: _Floats, features: _Floats, /) -> _Floats: ...
     def log_probabilities(self, parameters: _Floats, features: _Floats, /) -> _Floats: ...
+    def demands(self, parameters: _Floats, features: _Floats, /) -> _Floats: ...
     def activations(self, parameters: _Floats, features: _Floats, /) -> _Floats: ...
+    def logsums(self, parameters: _Floats, features: _Floats, money: int, /) -> _Floats: ...
     def draws(
-        self, parameters: _Floats, features: _Floats, seed: int, keys: NDArray[np.uint64], /
-    ) -> NDArray[np.int32]: ...
+        self, parameters: _Floats, features: _Floats, seed: int, keys: _Keys, groups: _Keys, /
+    ) -> _Floats: ...
     def log_gradients(
         self, parameters: _Floats, features: _Floats, weights: _Floats | None, /
     ) -> _Floats: ...
@@ -34,10 +46,32 @@ class Structure:
         self,
         parameters: _Floats,
         features: _Floats,
-        chosen: NDArray[np.int32],
+        chosen: _Choices,
         answers: _Floats,
         weights: _Floats,
-        each_row: bool,
+        each: bool,
+        /,
+    ) -> tuple[float, _Floats]: ...
+    def group_likelihood(
+        self,
+        parameters: _Floats,
+        features: _Floats,
+        chosen: _Choices,
+        starts: NDArray[np.int64],
+        normals: _Floats,
+        first: int,
+        weights: _Floats,
+        each: bool,
+        /,
+    ) -> tuple[float, _Floats]: ...
+    def zone_likelihood(
+        self,
+        parameters: _Floats,
+        inputs: Sequence[_Floats],
+        chosen: _Choices,
+        weights: _Floats,
+        each: bool,
+        information: _Floats | None,
         /,
     ) -> tuple[float, _Floats]: ...
 
@@ -46,7 +80,16 @@ class Model:
     parameters: _Floats
     covariance: _Floats
     notes: str
+    points: _Floats
+    tables: _Floats
     def __init__(
-        self, structure: Structure, parameters: _Floats, covariance: _Floats, notes: str, /
+        self,
+        structure: Structure,
+        parameters: _Floats,
+        covariance: _Floats,
+        notes: str,
+        points: _Floats,
+        tables: _Floats,
+        /,
     ) -> None: ...
     def serialise(self) -> bytes: ...
