@@ -75,6 +75,7 @@ void bind_codec(py::module_& module);
 void bind_labels(py::module_& module);
 void bind_model(py::module_& module);
 void bind_engine(py::module_& module);
+void bind_population(py::module_& module);
 void bind_queries(py::module_& module);
 void bind_trainer(py::module_& module);
 

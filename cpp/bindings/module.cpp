@@ -43,4 +43,5 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_queries(module);
   bindings::bind_trainer(module);
   bindings::bind_choice(module);
+  bindings::bind_population(module);
 }

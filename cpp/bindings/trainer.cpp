@@ -113,6 +113,11 @@ class BoundTrainer {
     rows_ = cells.rows;
   }
 
+  void write_offsets(const Array<float>& offsets) {
+    const py::ssize_t size = rows_ * layout_.states_of(layout_.columns() - 1);
+    require(trainer_->write_offsets(sized(offsets, size)), "this back end takes no offsets");
+  }
+
   [[nodiscard]] Array<float> read_memory() {
     Array<float> memory(trainer_->read_memory(nullptr));
     trainer_->read_memory(memory.mutable_data());
@@ -171,6 +176,7 @@ void bind_trainer(py::module_& module) {
       .def("read", &BoundTrainer::read)
       .def("write", &BoundTrainer::write)
       .def("write_table", &BoundTrainer::write_table)
+      .def("write_offsets", &BoundTrainer::write_offsets)
       .def("read_memory", &BoundTrainer::read_memory)
       .def("write_memory", &BoundTrainer::write_memory)
       .def("table", &BoundTrainer::table);

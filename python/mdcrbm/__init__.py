@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ._columns.zones import Zones as Zones
     from ._io.reading import File as File
     from ._loading import load as load
+    from ._population.model import Population as Population
+    from ._population.model import PopulationModel as PopulationModel
     from ._rbm import RBM as RBM
 else:
     # The same names, for when they are first used: until then, NumPy and Arrow are not loaded.
@@ -38,6 +40,7 @@ else:
         "_columns.zones": "Zones",
         "_io.reading": "File",
         "_loading": "load",
+        "_population.model": "Population PopulationModel",
         "_rbm": "RBM",
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

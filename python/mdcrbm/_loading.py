@@ -1,4 +1,4 @@
-"""Opens a model file of either kind."""
+"""Opens a model file of any kind."""
 
 from pathlib import Path
 
@@ -9,13 +9,15 @@ from ._choice.model import ChoiceModel
 from ._io.writing import FilePath
 from ._model.fitted import Fitted
 from ._model.stored import deserialise
+from ._population.fitted import FittedPopulation
+from ._population.model import PopulationModel
 from ._rbm import RBM
 
 
 def load(
     path: FilePath, *, threads: int | None = None, device: str | None = None
-) -> RBM | ChoiceModel:
-    """Read the file of an `RBM` or a `ChoiceModel`. This runs no code from the file.
+) -> RBM | ChoiceModel | PopulationModel:
+    """Read any model's file. This runs no code from the file.
 
     `threads` and `device` are as for `RBM`. A damaged or foreign file raises `ModelFileError`.
     """
@@ -25,5 +27,8 @@ def load(
     if isinstance(model, _core.Model):
         return RBM._of(Fitted.loaded(model, path), threads, device)
     if device not in (None, "cpu"):
-        raise InputError(f"{path} is a choice model, which runs only on the CPU.")
+        kind = "population" if isinstance(model, _core.population.Model) else "choice"
+        raise InputError(f"{path} is a {kind} model, which runs only on the CPU.")
+    if isinstance(model, _core.population.Model):
+        return PopulationModel._of(FittedPopulation.loaded(model, path), threads)
     return ChoiceModel._of(FittedChoice.loaded(model, path), threads)

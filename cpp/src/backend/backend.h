@@ -224,6 +224,9 @@ class Trainer {
   virtual void read_table(State* out) const = 0;
   /// Goes on with other rows. Their empty cells start as in `drawn`, unless that is null.
   virtual void write_table(Cells, const float* row_weights, const State* drawn) = 0;
+  /// Pseudo-likelihood adds these, rows x states, to the logits of the table's last column, as a
+  /// logit model adds the sizes of its alternatives. False if the back end cannot.
+  virtual bool write_offsets(const float* /*offsets*/) { return false; }
 
   /// All else that later steps depend on: the optimiser's averages, and any persistent chains.
   /// Returns its size, and writes it unless `out` is null. Only this back end need understand it.

@@ -32,6 +32,7 @@ struct TrainingTable {
   Matrix places;
   std::vector<bool> has_places;  ///< by column
   int contrasts;
+  Matrix offsets;  ///< see `Trainer::write_offsets`; may be empty
 };
 
 /// Weighted sums over rows. They are kept in fixed point, so that they do not depend on which

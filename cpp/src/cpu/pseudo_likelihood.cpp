@@ -14,7 +14,9 @@ PseudoLikelihood::PseudoLikelihood(const Network& network, TrainingTable& table)
 void PseudoLikelihood::add(Rows rows, std::int64_t /*position*/, Randomness randomness) {
   load(rows, randomness);
   field_gradient_.setZero();
-  for (int column = 0; column < network_.columns(); ++column) add_column(rows, column);
+  for (int column = 0; column < network_.columns(); ++column) {
+    if (table_.column_weights[column] != 0) add_column(rows, column);
+  }
   if (scale_ != 0) spread_field_gradient(rows);
 }
 
@@ -48,6 +50,12 @@ void PseudoLikelihood::add_column(Rows rows, int column) {
   }
   const int size = network_.spans[column].size;
   Softmax& softmax = chains_.condition(column, observed);
+  if (column + 1 == network_.columns() && table_.offsets.size() > 0) {
+    for (int slot = 0; slot < observed.size(); ++slot) {
+      const float* offsets = row_of(table_.offsets, rows.index[observed[slot]]);
+      for (int state = 0; state < size; ++state) softmax.values(state)[slot] += offsets[state];
+    }
+  }
   BySlot<int> own{};
   BySlot<float> weights{};
   for (int slot = 0; slot < observed.size(); ++slot) {

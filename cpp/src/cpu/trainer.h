@@ -24,6 +24,10 @@ class CpuTrainer final : public Trainer {
   void write_table(Cells cells, const float* row_weights, const State* drawn) override {
     table_.load(network_, cells, row_weights, drawn);
   }
+  bool write_offsets(const float* offsets) override {
+    table_.offsets = Matrix::Map(offsets, table_.states.rows(), network_.spans.back().size);
+    return true;
+  }
   std::int64_t read_memory(float* out) override;
   void write_memory(const float* memory, std::int64_t size) override;
 

@@ -11,6 +11,7 @@ AnyModel deserialise(std::string_view file) {
     const nlohmann::json metadata = unseal(tensors);
     const auto kind = metadata.at("model").get<std::string>();
     if (kind == kChoiceKind) return choice::read_model(metadata, tensors);
+    if (kind == kPopulationKind) return population::read_model(metadata, tensors);
     require(kind == kRbmKind, "it holds an unknown kind of model");
     return read_model(metadata, tensors);
   } catch (const nlohmann::json::exception&) {

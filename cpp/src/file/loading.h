@@ -1,4 +1,4 @@
-// Reads a model file of either kind.
+// Reads a model file of any kind.
 #pragma once
 
 #include <string_view>
@@ -6,10 +6,11 @@
 
 #include "choice/structure.h"
 #include "file/model_file.h"
+#include "population/plan.h"
 
 namespace mdcrbm {
 
-using AnyModel = std::variant<Model, choice::Model>;
+using AnyModel = std::variant<Model, choice::Model, population::Model>;
 
 /// Whatever is wrong with the file becomes a `ModelFileError`.
 AnyModel deserialise(std::string_view file);

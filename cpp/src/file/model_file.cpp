@@ -65,11 +65,31 @@ Column read_column(const json& entry, std::size_t index, const TensorReader& ten
 
 }  // namespace
 
+json write_columns(const std::vector<Column>& all, TensorWriter& tensors) {
+  json columns = json::array();
+  std::vector<std::pair<std::size_t, const NumberTable*>> tables;
+  for (const Column& column : all) {
+    if (column.numbers) tables.emplace_back(columns.size(), &column.numbers->table());
+    columns.push_back(describe(column));
+  }
+  for (const auto& [index, table] : tables) {
+    tensors.add(tensor_name(index, "low"), table->low);
+    tensors.add(tensor_name(index, "high"), table->high);
+    tensors.add(tensor_name(index, "share"), table->share);
+  }
+  for (const auto& [index, table] : tables) tensors.add(tensor_name(index, "state"), table->state);
+  return columns;
+}
+
+std::vector<Column> read_columns(const json& entries, const TensorReader& tensors) {
+  std::vector<Column> columns;
+  for (const json& entry : entries) columns.push_back(read_column(entry, columns.size(), tensors));
+  return columns;
+}
+
 Model read_model(const json& metadata, const TensorReader& tensors) {
   Model model;
-  for (const json& entry : metadata.at("columns")) {
-    model.columns.push_back(read_column(entry, model.columns.size(), tensors));
-  }
+  model.columns = read_columns(metadata.at("columns"), tensors);
   metadata.at("links").get_to(model.links);
   model.weights = tensors.read<float>("weights");
   model.visible_bias = tensors.read<float>("visible_bias");
@@ -85,18 +105,7 @@ Model read_model(const json& metadata, const TensorReader& tensors) {
 std::string serialise(const Model& model) {
   model.check();
   TensorWriter tensors;
-  json columns = json::array();
-  std::vector<std::pair<std::size_t, const NumberTable*>> tables;
-  for (const Column& column : model.columns) {
-    if (column.numbers) tables.emplace_back(columns.size(), &column.numbers->table());
-    columns.push_back(describe(column));
-  }
-  for (const auto& [index, table] : tables) {
-    tensors.add(tensor_name(index, "low"), table->low);
-    tensors.add(tensor_name(index, "high"), table->high);
-    tensors.add(tensor_name(index, "share"), table->share);
-  }
-  for (const auto& [index, table] : tables) tensors.add(tensor_name(index, "state"), table->state);
+  const json columns = write_columns(model.columns, tensors);
   tensors.add("weights", model.weights, model.hidden_bias.size());
   tensors.add("visible_bias", model.visible_bias);
   tensors.add("hidden_bias", model.hidden_bias);

@@ -79,5 +79,8 @@ const Backend& own_backend(const std::string& instruction_set);
 
 std::shared_ptr<const Loaded> load(Model model);
 std::shared_ptr<const Loaded> load(choice::Model model);
+[[noreturn]] inline std::shared_ptr<const Loaded> load(const population::Model& /*model*/) {
+  throw ModelFileError("it holds a population model, which mdcrbm_population_load opens");
+}
 
 }  // namespace mdcrbm::library

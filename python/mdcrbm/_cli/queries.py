@@ -8,6 +8,7 @@ from .._frames.frame import Frame
 from .._io.opening import open_frame
 from .._io.writing import names_folder, write_table
 from .._loading import load
+from .._population.model import PopulationModel
 from .._queries.asking import beside_kept
 from .._queries.batched import BatchQueries
 from .._rbm import RBM
@@ -29,6 +30,8 @@ def tell(message: str) -> None:
 
 def load_model(arguments: Arguments) -> RBM | ChoiceModel:
     model = load(arguments.model, threads=arguments.threads, device=arguments.device)
+    if isinstance(model, PopulationModel):
+        raise InputError(f"{arguments.model} is a population model. Use `mdcrbm population`.")
     if isinstance(model, ChoiceModel):
         if getattr(arguments, "output", None) and names_folder(arguments.output):
             raise InputError(f"{arguments.model} is a choice model, which writes one file.")

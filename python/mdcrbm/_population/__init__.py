@@ -1,0 +1,1 @@
+"""Households, their members and their days, from a chain of RBMs."""

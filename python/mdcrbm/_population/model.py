@@ -1,0 +1,181 @@
+"""The public model of households, persons and days."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from .._base.checks import seed_of, whole_number
+from .._base.errors import InputError, require_columns
+from .._columns.schema import SchemaSource, read_declarations
+from .._columns.zones import Zones
+from .._fit.settings import Settings
+from .._frames.arrow import plain
+from .._frames.frame import Frame, NativeFrame, Values, build
+from .._io.opening import Table
+from .._io.reading import is_file
+from .._model.shell import Shell
+from .._queries.given import Unseen, is_lenient
+from . import fitting
+from .fitted import FittedPopulation
+from .survey import HOUSEHOLDS, PERSONS, TRIPS, KeyNames, Survey, owners, places_within
+
+MOST_HOUSEHOLDS = 2**31 - 1
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Population:
+    """Tables in the survey's columns. `trips` is None if the model has no days."""
+
+    households: NativeFrame
+    persons: NativeFrame
+    trips: NativeFrame | None = None
+
+    def __repr__(self) -> str:
+        tables = {name: getattr(self, name) for name in (HOUSEHOLDS, PERSONS, TRIPS)}
+        counts = (f"{len(table):,} {name}" for name, table in tables.items() if table is not None)
+        return f"<Population: {', '.join(counts)}>"
+
+
+class PopulationModel(Shell[FittedPopulation]):
+    """Households, their members and each member's day, as a chain of conditional RBMs.
+
+    Args:
+        zones: A map of the zones. Without one, the model learns from the trips which are near.
+        schema: Types and roles for the columns that should not be inferred, as for `RBM`. A name
+            counts in every table that has it, and one such as `persons.income` in that table alone.
+        hidden, epochs, penalty: As for `RBM`, for each RBM of the chain.
+        seed, threads, progress: As for `RBM`.
+    """
+
+    _state = FittedPopulation
+
+    def __init__(
+        self,
+        *,
+        zones: Zones | None = None,
+        schema: SchemaSource = None,
+        hidden: int | None = None,
+        epochs: int | None = None,
+        penalty: float | None = None,
+        seed: int | None = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        super().__init__(locals())
+        if zones is not None and not isinstance(zones, Zones):
+            raise InputError(f"zones must be a mdcrbm.Zones, not {type(zones).__name__}.")
+        declared = read_declarations(schema, False, ())
+        if declared.links or declared.rules:
+            raise InputError("A population model takes no links or rules. It finds its own.")
+        self.zones, self.progress, self._schema = zones, progress, declared.columns
+        self._settings = Settings(hidden, epochs, penalty=penalty, seed=seed_of(seed))
+
+    @classmethod
+    def _of(cls, fitted: FittedPopulation, threads: int | None) -> Self:
+        return cls(threads=threads, **fitted.notes.settings)._with(fitted)
+
+    def _plain_arguments(self) -> dict[str, Any]:
+        schema = {name: kind.to_dict() for name, kind in self._schema.items()}
+        return self.get_params() | {"schema": schema}
+
+    def fit(
+        self,
+        households: Table,
+        persons: Table,
+        trips: Table | None = None,
+        *,
+        household: str = "household",
+        person: str | None = None,
+        order: str | None = None,
+        weight: str | None = None,
+    ) -> Self:
+        """Learn a survey. If this fails, the model stays as it was.
+
+        Args:
+            households, persons, trips: Frames or paths. A person with no trips stayed at home.
+            household: The column that names the household, in the households and the persons.
+            person: The column that names the person, within the household or overall.
+            order: The column that numbers a person's trips. By default they are in order.
+            weight: The households' weights. They count for their members and trips too.
+        """
+        survey = Survey.read(households, persons, trips, KeyNames(household, person, order))
+        self._model = fitting.fit(
+            survey,
+            weight=weight,
+            schema=self._schema,
+            zones=self.zones,
+            settings=self._settings,
+            frame_kind="pandas" if is_file(households) else survey.frames[HOUSEHOLDS].kind,
+            threads=self._threads(),
+            progress=self.progress,
+        )
+        return self
+
+    def sample(
+        self, n: int, *, given: Mapping[str, object] | None = None, seed: int | None = None
+    ) -> Population:
+        """Draw `n` households, with their members and days.
+
+        Args:
+            given: The zone that they all live in, as `{column: zone}`.
+            seed: The same seed gives the same households, and a larger `n` only adds to them.
+        """
+        fitted, n = self._fitted, whole_number(n, "n", 0, MOST_HOUSEHOLDS)
+        known = fitted.unknown(HOUSEHOLDS, 1)
+        if given:
+            require_columns(given, fitted.fields[HOUSEHOLDS], "given")
+            if other := [name for name in given if name != fitted.name_of("home")]:
+                raise InputError(f"given takes only the households' zone, and not {other[0]!r}.")
+            row = pa.table({name: [value] for name, value in given.items()})
+            known = fitted.read_table(HOUSEHOLDS, Frame(row), lenient=False)
+        keys = np.arange(n, dtype=np.uint64)
+        blank = fitted.blank(known.repeat(n, axis=0))
+        cells = fitted.draw(blank, keys, seed_of(seed), fitted.has_days, self._threads())
+        return Population(*(build(table, self._kind) for table in fitted.write_all(cells).values()))
+
+    def sample_days(
+        self,
+        households: Table,
+        persons: Table,
+        *,
+        seed: int | None = None,
+        unseen: Unseen = "error",
+    ) -> NativeFrame:
+        """Draw the trips of these people, in the survey's columns.
+
+        A household's trips depend only on the seed, its key, and its own and its members' cells.
+        Cells and columns that are absent are drawn first, and not returned.
+
+        Args:
+            unseen: "missing" treats a label that the model never saw as unknown.
+        """
+        fitted = self._with_days()
+        survey = Survey.read(households, persons, None, fitted.key_names)
+        given = fitted.read(survey, is_lenient(unseen))
+        cells = fitted.draw(given, survey.keys, seed_of(seed), True, self._threads())
+        assert cells.trips_of is not None
+        household, person, order = fitted.key_names
+        frame = survey.frames[PERSONS]
+        rows = survey.rows[PERSONS][owners(survey.members, cells.trips_of, TRIPS, PERSONS)]
+        keys = {name: _taken(frame, name, rows) for name in (household, str(person))}
+        if order is not None:
+            keys[order] = Values(pa.array(places_within(cells.trips_of) + 1))
+        return build(fitted.write(TRIPS, cells, keys), self._kind_of(persons, frame))
+
+    def _with_days(self) -> FittedPopulation:
+        if not self._fitted.has_days:
+            raise InputError("This model was fitted without trips, and so knows no days.")
+        return self._fitted
+
+    def _kind_of(self, table: Table, frame: Frame) -> str:
+        return self._kind if is_file(table) else frame.kind
+
+
+def _taken(frame: Frame, name: str, rows: np.ndarray) -> Values:
+    array = frame.column(name)
+    if frame.untyped:
+        return Values(plain(array).take(rows))
+    return Values(array.take(rows), frame.storage(name, array))
