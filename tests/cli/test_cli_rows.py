@@ -12,14 +12,14 @@ import mdcrbm
 from mdcrbm._cli.main import main
 from mdcrbm._io import parts
 
-FIT = ["fit", "--epochs", "2", "--hidden", "8", "--weight", "w", "--group", "home"]
+FIT = ["fit", "--epochs", "2", "--hidden", "8", "--weight", "w", "--group", "household"]
 
 
 @pytest.fixture
 def trips(new_trips, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     trips = new_trips[["mode", "purpose", "length", "age"]][:1500].sort_values("mode")
-    trips = trips.assign(w=1 + trips.index % 3, home=trips.index // 5)
+    trips = trips.assign(w=1 + trips.index % 3, household=trips.index // 5)
     trips.loc[trips.index % 50 == 0, "age"] = None
     trips.to_csv("trips.csv", index=False)
     trips.to_parquet("trips.parquet", index=False, row_group_size=400)
@@ -69,13 +69,14 @@ def test_a_report_holds_out_whole_groups_and_the_model_has_all_rows(trips, monke
         return evaluate(model, test, train=train, seed=seed)
 
     monkeypatch.setattr(mdcrbm.RBM, "evaluate", watched)
-    assert main([*FIT, "trips.csv", "-o", "model.safetensors", "--report"]) == 0
+    # With no --group, which it has to find.
+    assert main([*FIT[:-2], "trips.csv", "-o", "model.safetensors", "--report"]) == 0
     assert len(seen["train"]) + len(seen["test"]) == len(trips)
     assert 0.1 < len(seen["test"]) / len(trips) < 0.3
-    assert not set(seen["train"]["home"]) & set(seen["test"]["home"])
+    assert not set(seen["train"]["household"]) & set(seen["test"]["household"])
     assert seen["weight"] == pd.to_numeric(seen["train"]["w"].astype(str)).sum()
     assert "<html" in Path("model.report.html").read_text(encoding="utf-8")
-    assert main([*FIT, "trips.csv", "-o", "plain"]) == 0
+    assert main([*FIT[:-2], "trips.csv", "-o", "plain"]) == 0
     assert Path("plain").read_bytes() == Path("model.safetensors").read_bytes()
 
 

@@ -119,7 +119,9 @@ def test_without_links_the_pool_gives_the_shares_of_samples(city):
     assert_near(drawn["length"] < 3.33, short + 0.02)
 
 
-def test_a_column_that_is_a_ratio_takes_totals(base):
-    drawn = base.calibrate({"speed": {"<6": 0.2, "25+": 0.3}}).sample(ROWS // 2, seed=99)
+def test_a_column_that_is_a_ratio_takes_totals(city):
+    model = mdcrbm.RBM(12, epochs=4).fit(city[["length", "duration", "speed"]])
+    assert "speed" in model.links
+    drawn = model.calibrate({"speed": {"<6": 0.2, "25+": 0.3}}).sample(ROWS // 2, seed=99)
     assert_near(drawn["speed"] < 6, 0.2)
     assert_near(drawn["speed"] >= 25, 0.3)

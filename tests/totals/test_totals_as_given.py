@@ -1,5 +1,7 @@
 """Totals over two columns, from files, rounded, and one after another."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -160,3 +162,16 @@ def test_cells_that_a_cross_table_leaves_empty_get_no_trips(base, trips):
     drawn = base.calibrate({("origin", "mode"): counts}).sample(ROWS, seed=1)
     assert_shares(drawn, counts[counts > 0])
     assert drawn.value_counts(["origin", "mode"])[counts.index[counts > 0]].sum() > 0.998 * ROWS
+
+
+def test_a_stored_model_with_a_cross_table_still_meets_it():
+    model = mdcrbm.load(Path(__file__).parents[1] / "stored" / "version_2_crossed.safetensors")
+    drawn = model.calibrate({"purpose": {"work": 0.3}}).sample(100_000, seed=0)
+    cell = (drawn["mode"] == "bike") & (drawn["purpose"] == "work")
+    assert cell.mean() == pytest.approx(0.06, abs=0.004)
+    assert model.residuals["column"].tolist() == ["mode, purpose"]
+
+
+def test_numbers_of_trips_that_leave_out_a_large_cell_are_ambiguous(base, counts):
+    with pytest.raises(mdcrbm.InputError, match="leave out cells that hold"):
+        base.calibrate({("side", "mode"): counts.drop(("south", "walk")) // 2})

@@ -10,7 +10,9 @@
 
 namespace mdcrbm {
 
+#ifdef __BYTE_ORDER__  // which MSVC lacks, as it lacks big-endian targets
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors is little-endian");
+#endif
 
 template <typename T>
 inline constexpr const char* kDtype = nullptr;

@@ -80,10 +80,10 @@ class Problem:
         self.raking = Raking(fitted, biased, threads) if biased else None
         self.before = np.empty(len(self.goals))
         self.before[self.biased] = self.raking.before if self.raking else []
+        self.exact = trips.all_exact
         for i, crossing in self.crossings.items():
             # A crossing sees only one part of a column that is a formula.
-            exact = fitted.queries.follows_pool
-            shares = crossing.shares(fitted) if exact else margins[i].shares(trips)
+            shares = crossing.shares(fitted) if self.exact else margins[i].shares(trips)
             self.before[self.margin == i] = shares
 
     def solved(self, aims: Floats) -> Fitted:
@@ -128,7 +128,7 @@ class Problem:
         return shares
 
     def sampled_shares(self, model: Fitted, attempt: int) -> Floats:
-        if model.queries.follows_pool:
+        if self.exact and model.queries.follows_pool:
             return self._pool_shares(model)
         shares = []
         for seed in range(SAMPLES * attempt, SAMPLES * (attempt + 1)):

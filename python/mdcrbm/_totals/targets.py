@@ -52,7 +52,7 @@ def _by_columns(fitted: Fitted, targets: Mapping[Any, Any]) -> Totals:
         given[names] = {}
         for key, goal in totals.items():
             if len(names) == 2 and hasattr(goal, "items"):
-                given[names] |= {(key, second): each for second, each in goal.items()}
+                given[names] |= {(key, other): n for other, n in goal.items() if n == n}
             else:
                 given[names][(key,) if len(names) == 1 else key] = goal
     return given
@@ -73,7 +73,10 @@ def _margin(fitted: Fitted, names: tuple[str, ...], totals: Mapping[Any, Any]) -
 
 
 def _make_shares(margins: list[Margin], trips: Trips, total: float) -> float:
-    whole = [_covers_all(margin, trips) for margin in margins]
+    covered = [_covered(margin, trips) for margin in margins]
+    # Counting a survey by two columns gives no row for a cell that is empty.
+    spare = [EMPTY_CELLS if margin.goals.sum() > 1 else 1e-9 for margin in margins]
+    whole = [part > 1 - most for part, most in zip(covered, spare, strict=True)]
     sums: dict[str, float] = {}
     for margin, is_whole in zip(margins, whole, strict=True):
         _refuse_shares_by_row(margin)
@@ -87,7 +90,7 @@ def _make_shares(margins: list[Margin], trips: Trips, total: float) -> float:
         found = ", ".join(f"{title} to {each:,.10g}" for title, each in sums.items())
         raise InputError(f"The targets conflict, since they add up differently: {found}.")
 
-    for margin, is_whole in zip(margins, whole, strict=True):
+    for margin, part, is_whole in zip(margins, covered, whole, strict=True):
         given, counted = margin.goals.sum(), margin.goals.max() > 1
         if counted and not is_whole and given <= PERCENT * (1 + ROUNDED_SHARES) < total / 10:
             raise InputError(
@@ -95,18 +98,22 @@ def _make_shares(margins: list[Margin], trips: Trips, total: float) -> float:
                 "Give shares of at most 1."
             )
         share = given / ((given if is_whole else total) if counted else 1)
+        if counted and part > 0.5 and not (is_whole or sums) and abs(share - 1) > ROUNDING:
+            raise InputError(
+                f"targets: {_title(margin)} leave out cells that hold {1 - part:.0%} of the "
+                "model's trips. Give those a total, which may be 0, or give shares of all trips."
+            )
         if abs(share - 1) > ROUNDED_SHARES if is_whole else share > 1 + ROUNDING:
             raise _conflict(margin, share)
         margin.goals /= given if is_whole or share > 1 else total if counted else 1
     return total
 
 
-def _covers_all(margin: Margin, trips: Trips) -> bool:
-    """Counting a survey by two columns gives no row for a cell that is empty."""
+def _covered(margin: Margin, trips: Trips) -> float:
+    """The share of trips that the totals count, if they name every label or band; else 0."""
     classes = [(axis.classify(trips[axis.variable.name]), len(axis.labels)) for axis in margin.axes]
     in_classes = all((each < count).all() for each, count in classes)
-    spare = EMPTY_CELLS if margin.goals.max() > 1 else 1e-9
-    return in_classes and bool(margin.shares(trips).sum() > 1 - spare)
+    return float(margin.shares(trips).sum()) if in_classes else 0
 
 
 def _refuse_shares_by_row(margin: Margin) -> None:

@@ -27,6 +27,9 @@ class Trips(dict[str, Encoded]):
         self.rows = rows
         self.fitted, self.simulation = fitted, Simulation(fitted, seed, False, threads)
         self.first = np.cumsum([0, *(variable.states for variable in fitted.free)])
+        links = json.loads(fitted.model.links)
+        self.links = {link["column"]: link for link in links["formulas"] + links["lookups"]}
+        self.all_exact = True  # so far, of what `parts` gave
 
     def draw(self, names: list[str]) -> None:
         for name, values in self.simulation.sample(self.rows, {}, names=names).items():
@@ -59,11 +62,9 @@ class Trips(dict[str, Encoded]):
         """The free columns that a column follows from."""
         if column < len(self.fitted.free):
             return [column]
-        if column in self.fitted.lookups:
-            return self.sources(self.fitted.lookups[column][0])
-        formulas = json.loads(self.fitted.model.links)["formulas"]
-        parts = next(each["parts"] for each in formulas if each["column"] == column)
-        return sorted({source for part in parts for source in self.sources(part)})
+        link = self.links[column]
+        inputs = link.get("parts") or [link.get(key, -1) for key in ("source", "inner", "equal")]
+        return sorted({source for each in inputs if each >= 0 for source in self.sources(each)})
 
     def parts(self, axis: Axis, sources: list[int]) -> sparse.csr_array:
         """Classes x all free states: what a state of the `sources` adds to a class's probability.
@@ -71,11 +72,10 @@ class Trips(dict[str, Encoded]):
         It is exact where one free column settles the class, and else fitted by least squares.
         """
         column, variable = self.fitted.index[axis.variable.name], axis.variable
-        if [column] == sources:
-            own = np.arange(variable.states)
-        elif column in self.fitted.lookups and [self.fitted.lookups[column][0]] == sources:
-            own = self.fitted.lookups[column][1]
-        else:
+        link = self.links.get(column, {"source": column, "labels": range(variable.states)})
+        own = np.array(link.get("labels", [-1]))
+        if [link.get("source")] != sources or own.min() < 0 or own.max() >= variable.states:
+            self.all_exact = False
             return self._regressed(axis, sources)
         each = DRAWS // len(own) if isinstance(variable, Numbers) else 1
         states = own.astype(np.uint16).repeat(each)
