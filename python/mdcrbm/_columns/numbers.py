@@ -58,7 +58,14 @@ def notation_of(name: str, kind: Real, storage: Storage) -> Notation:
     digits = storage.clock if storage.clock in clock.EXAMPLES else None
     day = day if storage.measure == "numbers" else None
     return Notation(
-        name, storage.measure, kind.missing, kind.not_applicable, digits, day, storage.clock_zone
+        name,
+        storage.measure,
+        kind.missing,
+        kind.not_applicable,
+        digits,
+        day,
+        storage.clock_zone,
+        storage.date_order,
     )
 
 

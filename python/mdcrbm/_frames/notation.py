@@ -45,6 +45,7 @@ class Notation:
     digits: str | None = None  # the layout, if a number such as 730 spells a time
     day: float | None = None  # its length, in a column of numbers that also takes clock times
     zone: str | None = None  # on whose clock instants are read; without one, each on its own
+    order: str | None = None  # of the days and months in text that is not ISO
 
     def read(self, array: pa.Array) -> Floats:
         """NaN where a cell is empty or missing. A code for not applicable keeps its value."""
@@ -81,7 +82,7 @@ class Notation:
         text = number_text(text, self.missing)
         if self.measure == "dates" and not (self.digits and all_match(text, NUMBER)):
             try:
-                return self._finite(read_times(text, self.zone).clock)
+                return self._finite(read_times(text, self.zone, self.order).clock)
             except pa.ArrowInvalid as error:
                 raise InputError(f"Column {self.name!r} must hold ISO dates: {error}") from None
         numbers = self._finite(_matching(without_bounds(text), NUMBER).cast(pa.float64()))
