@@ -240,6 +240,16 @@ def test_shuffled_destinations_are_found_among_zones_too_many_for_a_table():
     assert set(re.findall(r"c\d", found["subject"].item())) == {"c1", "c2"}
 
 
+def test_the_trees_do_not_blame_a_model_for_which_households_it_saw(monkeypatch):
+    rng = np.random.default_rng(0)
+    homes = pd.DataFrame({name: rng.integers(0, 100, 1000).astype(str) for name in "ab"})
+    train, test = (households(part, 6).drop(columns="w") for part in (homes[:300], homes[300:]))
+    model = mdcrbm.RBM(2, epochs=1, schema=dict.fromkeys("ab", mdcrbm.Categorical()))
+    redrawn = pa.table(train.sample(30_000, replace=True, random_state=0))
+    monkeypatch.setattr(Model, "sample", lambda self, rows, seed: redrawn[:rows])
+    assert "detection" not in set(model.fit(train, group="hh").evaluate(test).findings["section"])
+
+
 @pytest.mark.parametrize("with_training_rows", [False, True])
 def test_an_impossible_pair_is_found_and_counted(small, own, with_training_rows):
     is_impossible = own.eval("mode == 'walk' and day == 'weekend'")

@@ -3,6 +3,7 @@ looks for. They are examined on rows that they never saw, so a perfect model lea
 """
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ TREES = {
 # The work of learning, in real rows times columns, sets how many rows are used.
 WORK = 300_000
 ROWS = (2000, 20_000)
-LEAST_AUC = 0.56  # that is worth explaining
+LEAST_AUC = 0.57  # that is worth explaining
 EXPLAINED_ROWS = 800  # of each kind
 MANY_LABELS = 24
 MOST_SPARSE_COLUMNS = 4
@@ -55,8 +56,9 @@ def detect(samples: Samples) -> Detection | None:
     import lightgbm
 
     limit = int(np.clip(WORK / len(samples.columns), *ROWS))
-    # More rows than the model had would teach the trees its training table's sampling noise.
-    taught = samples.teaching[: min(limit, samples.model.fitted.notes.rows)]
+    # With more rows, the trees would learn which households the training table happened to have.
+    training_groups = samples.real.design.group_count / samples.training_share
+    taught = samples.teaching[: min(limit, math.ceil(training_groups))]
     asked = samples.examining[:limit]
     design = samples.real.design.take(asked)
     if design.group_count < FEWEST_TEST_GROUPS:

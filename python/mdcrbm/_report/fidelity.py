@@ -9,7 +9,7 @@ import numpy as np
 from .._base.arrays import Floats, Indices
 from . import metrics
 from .samples import Gap, Samples
-from .sampling_error import BEYOND_CHANCE, FEWEST_GROUPS, SPREAD, by_chance
+from .sampling_error import FEWEST_GROUPS, SPREAD, above_floor, by_chance
 from .units import Bands, Column, LabelColumn, NumberColumn, magnitudes
 
 HISTOGRAM_BANDS = 40
@@ -146,7 +146,7 @@ def _cross_table(samples: Samples, codes: dict[str, Indices], levels: list[int])
         columns=tuple(codes),
         tv=metrics.total_variation(real.shares, made),
         tv_floor=float(floor + drawn),
-        tv_chance=BEYOND_CHANCE * error + DRAWN_FLOOR_ERROR * drawn,
+        tv_chance=above_floor(floor + drawn, error) + DRAWN_FLOOR_ERROR * drawn,
         srmse=metrics.srmse((real.shares - made) ** 2, levels),
         srmse_floor=metrics.srmse(variances, levels),
         cell=cell if surplus[worst] > 0 else "",

@@ -120,7 +120,10 @@ class Samples:
         # A cell that the test rows happen to underfill, or to miss, shows too little variance.
         spread = made * (1 - made)
         shortfall = np.maximum(spread / (tally.shares * (1 - tally.shares) + 1e-12), 1)
-        variances = np.maximum(tally.variances * shortfall, spread / design.effective_rows)
+        # Nor does it show how its rows come in groups, which the table as a whole does.
+        per_row = tally.variances.sum() / max(tally.shares @ (1 - tally.shares), 1e-12)
+        least = spread * max(per_row, 1 / design.effective_rows)
+        variances = np.maximum(tally.variances * shortfall, least)
         variances = variances * (1 + self.training_share) + spread / max(len(synthetic), 1)
         shown = np.where((tally.groups > 0) & (tally.groups < FEWEST_GROUPS), None, tally.shares)  # type: ignore[call-overload]
         return list(map(Gap, shown.tolist(), made.tolist(), (MARGIN * variances**0.5).tolist()))

@@ -67,3 +67,10 @@ def by_chance(errors: Floats) -> tuple[float, float]:
     # With two cells, one's gain is the other's loss, which doubles the variance.
     spread = SPREAD * math.sqrt(2 * (errors**2).sum())
     return floor, floor + BEYOND_CHANCE * spread
+
+
+def above_floor(floor: float, error: float) -> float:
+    """How far chance can take a total variation above its mean. With few cells its upper tail is
+    long, and its power 2/3 is nearer to normal (Wilson and Hilferty)."""
+    floor = max(floor, error)  # as it is, unless one cell has nearly every row
+    return floor * ((1 + 2 / 3 * BEYOND_CHANCE * error / floor) ** 1.5 - 1)
