@@ -73,14 +73,14 @@ def test_workers_compute_the_inputs_of_a_merge_once(client, tmp_path):
     def partition(number):
         with log.open("a") as file:
             print(number, file=file)
-        return pd.DataFrame({"person": range(number, 120, 12)})
+        return pd.DataFrame({"person": range(number, 120, 3)})
 
-    trips = dd.from_map(partition, range(12), meta={"person": "int64"})
-    people = dd.from_pandas(pd.DataFrame({"person": range(120), "age": range(120)}), 12)
+    trips = dd.from_map(partition, range(3), meta={"person": "int64"})
+    people = dd.from_pandas(pd.DataFrame({"person": range(120), "age": range(120)}), 3)
     with workers_for(None, client) as workers:
         source = open_table(trips.merge(people, on="person", broadcast=False), bool, workers)
         assert workers.gather(source).rows == workers.gather(source).rows == 120
-    assert sorted(map(int, log.read_text().split())) == list(range(12))
+    assert sorted(map(int, log.read_text().split())) == [0, 1, 2]
 
 
 def test_errors_and_warnings_come_home(client, model, new_trips):

@@ -61,8 +61,10 @@ def _as_iso(text: pa.Array, order: str | None) -> pa.Array:
     if order is None:
         return text
     encoded = text.dictionary_encode()
-    if (dates := Dates.split(encoded.dictionary)) is None or dates.impossible(order):
+    if (dates := Dates.split(encoded.dictionary)) is None:
         return text
+    if cell := dates.impossible(order):
+        raise pa.ArrowInvalid(f"{cell!r} is no date in the fitted order {order!r}")
     return dates.iso(order, timed=dates.timed() is not None).take(encoded.indices)
 
 
@@ -130,8 +132,9 @@ def _spelled_dates(array: pa.Array) -> tuple[pa.Array, str | None]:
     if all_match(text, ISO) or (dates := Dates.parse(text)) is None:
         return text, None
     orders = dates.likeliest_orders()
-    order = None if len(orders) > 1 and dates.doubtful() else min(orders)
-    return _as_iso(text, order), order
+    if (len(orders) > 1 and dates.doubtful()) or dates.impossible(min(orders)):
+        return text, None
+    return _as_iso(text, min(orders)), min(orders)
 
 
 def find_times(frame: Frame, names: Iterable[str]) -> dict[str, Storage]:
