@@ -5,6 +5,7 @@ from pathlib import Path
 from . import _core
 from ._base.errors import InputError
 from ._choice.fitted import FittedChoice
+from ._choice.mdcev import MDCEV
 from ._choice.model import ChoiceModel
 from ._io.writing import FilePath
 from ._model.fitted import Fitted
@@ -31,4 +32,5 @@ def load(
         raise InputError(f"{path} is a {kind} model, which runs only on the CPU.")
     if isinstance(model, _core.population.Model):
         return PopulationModel._of(FittedPopulation.loaded(model, path), threads)
-    return ChoiceModel._of(FittedChoice.loaded(model, path), threads)
+    fitted = FittedChoice.loaded(model, path)
+    return (MDCEV if fitted.design.declared.budget else ChoiceModel)._of(fitted, threads)
