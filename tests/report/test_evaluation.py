@@ -273,6 +273,28 @@ def test_a_skipped_question_that_is_filled_in_is_a_fault_of_that_alone(small, ow
     assert "tables" not in set(evaluation.findings["section"])
 
 
+def test_a_model_that_skips_what_the_survey_skips_has_no_gap(small, own, monkeypatch):
+    def skip(trips):
+        return trips.assign(
+            length=trips["length"].mask(trips["mode"] == "walk"),
+            purpose=trips["purpose"].mask(trips["mode"] == "bike"),
+        )
+
+    def skipping(query):
+        return lambda *arguments: pa.table(skip(query(*arguments).to_pandas()))
+
+    for name in ("sample", "sample_given", "impute"):
+        monkeypatch.setattr(Model, name, skipping(getattr(Model, name)))
+    evaluation = small.evaluate(skip(own[:3000]), train=skip(own[3000:]))
+    # Its predictions were left alone, and do not know that an empty cell tells the mode.
+    assert subjects(evaluation) <= {"calibration of mode"}
+    empty = evaluation.empty_cells.set_index("column")
+    assert empty["skipped_where"].to_dict() == {"purpose": "mode is bike", "length": "mode is walk"}
+    walks = evaluation.shares.set_index(["column", "value"]).loc["length", "(empty)"]
+    assert walks["real"] == pytest.approx((own["mode"][:3000] == "walk").mean())
+    assert walks["synthetic"] == pytest.approx(walks["real"], abs=2.5 * walks["margin"])
+
+
 def test_answers_that_are_only_missing_are_no_skipped_question(small, own):
     rng, test = np.random.default_rng(0), own.copy()
     test.loc[rng.random(len(own)) < np.where(own["length"] < 2, 0.92, 0.75), "mode"] = None

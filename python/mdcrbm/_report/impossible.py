@@ -123,10 +123,9 @@ def _skips(
     answered: Flags,
     known: dict[str, Indices],
     groups: dict[str, Indices],
-) -> Iterator[tuple[tuple[float, int], str, Flags]]:
-    """Each other column with bands in which `name` is never answered, marked. First comes how
-    many synthetic rows answer there, and how many real rows are there."""
-    made = ~np.isnan(samples.synthetic[name])
+) -> Iterator[tuple[int, str, Flags]]:
+    """Each other column with bands in which `name` is never answered: how many rows those hold,
+    the column, and a mark on each such band."""
     for other in (other for other in known if other != name):
         size = len(groups[other])
         rows, answers = (np.bincount(known[other], w, size) for w in (None, answered))
@@ -136,8 +135,7 @@ def _skips(
         # Two answers that are lost together are no skip, unless the model leaves the other empty.
         never[-1] &= np.isnan(samples.synthetic[other]).any()
         if never.any():
-            filled = (made & never[samples.synthetic_codes[other]]).mean()
-            yield (float(filled), int(rows[never].sum())), other, never
+            yield int(rows[never].sum()), other, never
 
 
 def _never(seen: np.ndarray, expected: Floats) -> Flags:

@@ -147,7 +147,10 @@ def _numbers(
     answer = samples.model.mean_and_quantiles(given, column.name, LEVELS.tolist())
     stated = np.column_stack([column.read(array.combine_chunks()) for array in answer.columns])
     naive = np.array([_mean_and_quantiles(*guide, column.period) for guide in guides])
-    misses = [_misses(truth, guess, column.period) for guess in (stated, naive[design.groups % 2])]
+    naive = naive[design.groups % 2]
+    # Where the model takes the question for skipped, it says nothing of the answer.
+    stated = np.where(np.isnan(stated), naive, stated)
+    misses = [_misses(truth, guess, column.period) for guess in (stated, naive)]
     errors = [2 * np.maximum(LEVELS * miss, (LEVELS - 1) * miss).mean(axis=1) for miss in misses]
 
     # With ties, a quantile is right if its level lies between the shares below and up to it.
