@@ -150,7 +150,7 @@ def _of_rows(train: pd.DataFrame, table: pd.DataFrame) -> dict[str, float]:
 
 
 def _quantiles(column: pd.Series, bins: int) -> np.ndarray:
-    return np.unique(np.quantile(column, np.linspace(0, 1, bins + 1)[1:-1]))
+    return np.unique(np.nanquantile(column, np.linspace(0, 1, bins + 1)[1:-1]))
 
 
 def _spikes_and_deciles(trained: pd.Series, other: pd.Series) -> np.ndarray:
