@@ -1,4 +1,8 @@
 set(stored ${PROJECT_SOURCE_DIR}/tests/stored)
+# Windows finds a library beside the program.
+if(WIN32)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${module_folder})
+endif()
 
 if(MDCRBM_FUZZER)
   add_executable(fuzz_model_file fuzz_model_file.cpp)
@@ -20,7 +24,11 @@ endforeach()
 
 # These see only the public headers.
 find_package(Threads REQUIRED)
-foreach(name allocations concurrency damage interface)
+set(names concurrency damage interface paths)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  list(APPEND names allocations)  # it counts calls of glibc's malloc
+endif()
+foreach(name IN LISTS names)
   add_executable(test_${name} test_${name}.cpp)
   target_link_libraries(test_${name} PRIVATE mdcrbm Threads::Threads)
   add_test(NAME ${name} COMMAND test_${name} ${stored})

@@ -19,7 +19,7 @@ const char kAnchor = 0;
 
 }  // namespace
 
-// These tests must match the compiler flags in cpp/CMakeLists.txt.
+// These tests must match the compiler flags in cpp/platform.cmake.
 #if defined(_MSC_VER) && defined(_M_X64)
 
 namespace {

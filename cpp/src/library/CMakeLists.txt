@@ -9,20 +9,21 @@ else()
   add_library(mdcrbm SHARED ${sources})
   target_link_libraries(mdcrbm PRIVATE mdcrbm_host)
   add_dependencies(mdcrbm mdcrbm_modules)
-  if(NOT APPLE)
-    target_link_options(mdcrbm PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library.map)
-  endif()
+  export_only(mdcrbm mdcrbm_*)
+  link_runtime(mdcrbm)
 endif()
 add_library(mdcrbm::mdcrbm ALIAS mdcrbm)
 target_compile_features(mdcrbm INTERFACE cxx_std_17)
-set_target_properties(mdcrbm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${module_folder})
+set_target_properties(mdcrbm PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${module_folder} RUNTIME_OUTPUT_DIRECTORY ${module_folder})
 target_include_directories(mdcrbm PRIVATE ..
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:${include_destination}>)
 target_include_directories(mdcrbm SYSTEM PRIVATE ../../third_party)
 
 configure_package_config_file(mdcrbmConfig.cmake.in mdcrbmConfig.cmake INSTALL_DESTINATION ${cmake_destination})
 write_basic_package_version_file(mdcrbmConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(TARGETS mdcrbm EXPORT mdcrbmTargets DESTINATION ${library_destination})
+install(TARGETS mdcrbm EXPORT mdcrbmTargets DESTINATION ${library_destination}
+  RUNTIME DESTINATION ${module_destination})
 install(EXPORT mdcrbmTargets NAMESPACE mdcrbm:: DESTINATION ${cmake_destination})
 install(DIRECTORY ../../include/ DESTINATION ${include_destination})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mdcrbmConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/mdcrbmConfigVersion.cmake
