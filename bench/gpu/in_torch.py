@@ -89,13 +89,16 @@ class Trainer:
         self.weights += change
 
 
-def sample(layout: Layout, parameters: list[Tensor], latents: Tensor) -> Tensor:
-    """Draws the columns given some pool members, and takes one block sweep."""
+def sample(layout: Layout, parameters: list[Tensor], latents: Tensor, sweep: bool) -> Tensor:
+    """Draws the columns given some pool members, and may take one block sweep."""
     weights, visible_bias, hidden_bias = parameters
 
     def columns(given: Tensor) -> Tensor:
         masses = layout.padded(torch.addmm(visible_bias, given, weights.T)).softmax(2)
         return layout.locate(masses, torch.rand_like(masses[..., :1]))[..., 0]
 
-    on = (hidden_bias + weights[columns(latents)].sum(1)).sigmoid()
-    return (columns((torch.rand_like(on) < on).float()) - layout.first).to(torch.int16)
+    states = columns(latents)
+    if sweep:
+        on = (hidden_bias + weights[states].sum(1)).sigmoid()
+        states = columns((torch.rand_like(on) < on).float())
+    return (states - layout.first).to(torch.int16)

@@ -34,6 +34,7 @@ class Problem:
         self.model, self.rows = fitted.model, rows
         self.columns = [variable.column for variable in fitted.free]
         self.sizes = [column.states for column in self.columns]
+        self.sweeps = self._core_sweeps()
         self.table = fitted.engine.sample(rows, 0, 0)
         self.basis = Basis.stacked([variable.basis(smooth=True) for variable in fitted.free])
         self.shares = self.shares_in(self.table)
@@ -41,6 +42,16 @@ class Problem:
         coefficients = rng.normal(0, 0.05, (self.basis.coefficients, hidden))
         self.start = coefficients, np.log(self.shares + 1 / rows), np.full(hidden, -2.5)
         self.order = rng.permutation(rows)[: rows // BATCH * BATCH]
+
+    def _core_sweeps(self) -> bool:
+        """Without links, only a thin pool makes a free sample leave its members."""
+        model = self.model
+        weights = model.weights.reshape(len(model.visible_bias), -1)
+        bits = model.pool_bits.reshape(len(model.pool_weights), -1)
+        unlinked = _core.Model(
+            self.columns, weights, model.visible_bias, model.hidden_bias, bits, model.pool_weights
+        )
+        return not _core.Queries(devices.cpu_backend, unlinked).follows_pool
 
     def shares_in(self, table: np.ndarray) -> np.ndarray:
         counts = [np.bincount(x, minlength=n) for x, n in zip(table, self.sizes, strict=True)]
@@ -116,7 +127,7 @@ def in_pytorch(problem: Problem, device: str, compiled: bool) -> Calls:
 
     def sample() -> np.ndarray:
         chunks = torch.multinomial(chances, problem.rows, replacement=True).split(SAMPLE_CHUNK)
-        drawn = [draw(layout, parameters, pool[members]) for members in chunks]
+        drawn = [draw(layout, parameters, pool[members], problem.sweeps) for members in chunks]
         return torch.cat(drawn).cpu().numpy().T
 
     return epoch, sample
@@ -147,6 +158,7 @@ def main() -> None:
     print(f"{devices.instruction_set}; PyTorch {torch.__version__} on {options.torch_device}")
 
     problem = Problem(options.rows, options.hidden)
+    print(f"Every sample takes {'one' if problem.sweeps else 'no'} block sweep.")
     contenders = {device: in_core(problem, device, options.threads) for device in ("cuda", "cpu")}
     contenders["PyTorch"] = in_pytorch(problem, options.torch_device, compiled=False)
     if not options.no_compile:

@@ -1,6 +1,6 @@
 # The CUDA back end. CMake's own CUDA language is not used, because with it an nvcc that fails on
 # our source would fail the whole build.
-set(MDCRBM_CUDA_ARCHITECTURES "80;90" CACHE STRING "Compute capabilities to build for, lowest first")
+set(MDCRBM_CUDA_ARCHITECTURES "75;80;90" CACHE STRING "Compute capabilities to build for, lowest first")
 set(module ${PROJECT_BINARY_DIR}/cpp/libmdcrbm_cuda.so)
 # What was built, or why nothing was, for `mdcrbm info`.
 set(record ${PROJECT_BINARY_DIR}/cpp/cuda_build.txt)
