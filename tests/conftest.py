@@ -1,4 +1,5 @@
 import os
+import zlib
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,23 @@ from mdcrbm.datasets import simulated_city
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Real tables and Dask clusters take seconds, whatever is done with them.
+SLOW_FIXTURES = {"data_folder", "client"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-in", type=int, default=1, help="run a fixed sample of the tests")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    # By name, so that a new test does not change which others are in the sample.
+    one_in = config.getoption("--one-in")
+    items[:] = [item for item in items if zlib.crc32(item.name.encode()) % one_in == 0]
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 def open_gpu():
