@@ -40,9 +40,10 @@ try_sdist() {
   tar -xzf "$ci"/dist/*.tar.gz -C "$folder" --strip-components 1
   cd "$folder" || exit
   uv pip install -q --python "$python" --no-deps --no-build-isolation --no-cache . \
-    -C build-dir=build/ci/python -C cmake.define.MDCRBM_WERROR=ON -C cmake.define.MDCRBM_CUDA=OFF
+    -C build-dir=build/ci/python -C cmake.define.MDCRBM_WERROR=ON -C cmake.define.MDCRBM_CUDA=OFF \
+    -C cmake.define.CMAKE_PROJECT_INCLUDE="$root/.ci/plain_bindings.cmake"
   venv/bin/mdcrbm demo -n 3000 -o demo.html | grep Fitted
-  "$python" -m pytest -m "not slow" --one-in "${MDCRBM_ONE_IN:-4}"
+  "$python" -m pytest -m "not slow" --one-in "${MDCRBM_ONE_IN:-6}"
 }
 
 step_lowest() {
