@@ -44,13 +44,24 @@ def model(trips):
     return fit(trips)
 
 
-@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S%z"])
-def test_iso_text_in_a_frame_gives_the_model_of_its_file(trips, tmp_path, layout):
+@pytest.mark.parametrize(
+    "layout", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S%z", "%m/%d/%Y %H:%M"]
+)
+def test_dates_as_text_in_a_frame_give_the_model_of_its_file(trips, tmp_path, layout):
     table = trips[:600].drop(columns="end").assign(start=trips["start"].dt.strftime(layout))
     table.to_csv(tmp_path / "trips.csv", index=False)
     by_file, by_frame = fit(tmp_path / "trips.csv"), fit(pd.read_csv(tmp_path / "trips.csv"))
     assert isinstance(by_frame.schema["start"], mdcrbm.Real)
     pd.testing.assert_frame_equal(by_frame.sample(50, seed=1), by_file.sample(50, seed=1))
+
+    gappy = table.assign(start=table["start"].mask(table.index % 2 == 1))
+    filled = by_frame.impute(gappy, seed=1)["start"]
+    assert filled[::2].equals(table["start"][::2])
+    assert set(pd.to_datetime(filled, format=layout, utc=True).dt.year) == {2023}
+
+
+def test_dates_whose_order_is_open_stay_labels():
+    assert find_times(Frame(pa.table({"day": ["01/02/2024", "03/04/2024"]})), ["day"]) == {}
 
 
 def test_the_same_instants_get_the_same_answers_in_any_zone(trips, model):
