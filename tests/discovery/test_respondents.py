@@ -163,6 +163,13 @@ def test_comments_go_and_rare_labels_stay(count, placeholder):
         assert (found["a"], found["c"]) == (Categorical(), Categorical())
 
 
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_comment_on_each_of_a_persons_trips_goes_without_an_id(shuffled):
+    trips, secrets = survey(shuffled=shuffled)
+    comments = ("please ring " + secrets["p"] + " at home").where(secrets["v"] < "P0100", "-")
+    assert left_out(trips[["a", "b"]].assign(k=comments)) == {"k"}
+
+
 def test_answers_written_among_labels_become_one_label(tmp_path):
     trips = survey()[0][["a", "b"]].copy()
     answers = [f"lift from {name} next door" for name in set(words(np.random.default_rng(0), 60))]

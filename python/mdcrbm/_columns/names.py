@@ -94,5 +94,9 @@ def words_of(name: str) -> str:
 
 def are_two_ends(first: str, second: str) -> bool:
     """Whether two names differ only as origin and destination do."""
-    a, b = (words_of(name) for name in (first, second))
-    return a != b and END.sub("*", a) == END.sub("*", b)
+    return words_of(first) != words_of(second) and _without_end(first) == _without_end(second)
+
+
+@functools.lru_cache(maxsize=4096)
+def _without_end(name: str) -> str:
+    return END.sub("*", words_of(name))

@@ -27,6 +27,7 @@ class ColumnType:
         return f"{type(self).__name__}({', '.join(settings)})"
 
     def to_dict(self) -> dict[str, Any]:
+        """The type's name and the settings that were given, as a schema takes them."""
         settings = {key: value for key, value in to_stored(self).items() if value not in (None, ())}
         return {"type": next(key for key in TYPES if type(self) is TYPES[key]), **settings}
 

@@ -5,11 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._base.arrays import Flags, Indices
+from .._columns import names
 from .._columns.binning import SHARED_BY
 from .profile import Profile, glance
 
 CONTACT = r"\S@\S+\.\pL|https?://|^\+\d[\d ().-]{7,}$"
-PHONE = r"^\(?\d{2,5}\)?([ ./-]\d{2,8}){1,4}$"
+PHONE = r"^\(?\d{2,5}\)?([ ./-]\d{2,8}){1,4}$|^0\d{8,11}$"
 ADDRESS = r"^\d+\pL?,? \pL\S* \S*\pL|\pL \d+\pL?, "
 FEWEST_ANSWERS = 10
 SENTENCE = 5  # words
@@ -24,11 +25,18 @@ def is_worded(text: pa.Array) -> bool:
     """Whether these are names, addresses, sentences or phone numbers, and not codes such as Z12."""
     some = text.take(glance(len(text)))
     stems = pc.unique(pc.replace_substring_regex(some, r"\d+", ""))
+    if len(stems) > len(some) / 10 + 1 and share_matching(some, r"\pL{3}|\p{Han}") > 0.5:
+        return True
+    stem = names.words_of(stems[0].as_py())
     return bool(
-        (len(stems) > len(some) / 10 + 1 and share_matching(some, r"\pL{3}|\p{Han}") > 0.5)
-        or np.median(_words(some)) >= 3
+        (np.median(_words(some)) >= 2 and not names.LABEL.search(stem))
+        or names.RESPONDENT.search(stem)
         or share_matching(some, f"{CONTACT}|{PHONE}") > 0.5
     )
+
+
+def are_sentences(text: pa.Array) -> bool:
+    return bool(np.median(_words(text.take(glance(len(text))))) >= SENTENCE)
 
 
 def free_answers(column: Profile, holders: Indices) -> Flags:

@@ -40,7 +40,7 @@ def plain_guess(column: Profile) -> Guess | None:
     is_whole = not (histogram.values % 1).any()
     if guess := guess_time(column, histogram.values, histogram.counts):
         return _with_words(column, guess, codes=True)
-    if is_whole or (column.is_text and column.size <= FEW and not _words_in(column)):
+    if is_whole or (column.is_text and column.size <= FEW):
         return None
     return _with_words(column, Guess(Real(), "holds fractions"))
 
@@ -78,7 +78,7 @@ def _are_codes(histogram: Histogram) -> bool:
     values = histogram.values
     if values[0] < 0 or histogram.has_tail or histogram.is_heaped or histogram.thins_out:
         return False
-    is_listed = values[0] == 1 and len(values) >= MANY_ZONES and len(values) > 0.95 * values[-1]
+    is_listed = 1 <= values[0] <= 3 and len(values) >= max(MANY_ZONES, 0.6 * values[-1])
     return histogram.is_lumpy or bool(is_listed and histogram.is_level)
 
 

@@ -135,11 +135,27 @@ class Profile:
 
     def fixes(self, other: "Profile", pairs: tuple[Indices, Indices] | None = None) -> bool:
         """Whether rows that agree here agree in the other column too, and not by chance."""
+        if pairs is None and self._parts_at_once(other.cells):
+            return False
         one, two = (other.cells[rows] for rows in pairs or self.pairs)
         known = np.count_nonzero(filled := (one >= 0) & (two >= 0))
         expected = known * (1 - other.crowd / max(other.filled, 1))
         found = np.count_nonzero(filled & (one != two))
         return bool(expected >= BEYOND_CHANCE and found <= (1 - NEARLY_ALL) * expected)
+
+    @cached
+    def _first_pairs(self) -> list[list[int]]:
+        pairs: list[list[int]] = np.transpose(self.pairs)[glance(len(self.pairs[0]), 8)].tolist()
+        return pairs
+
+    def _parts_at_once(self, cells: Indices) -> bool:
+        """Most columns fail on the first pairs, and a wide table has many to try."""
+        cell, misses = cells.item, 0
+        for one, two in self._first_pairs:
+            misses += 0 <= cell(one) != cell(two) >= 0
+            if misses == 3:
+                return True
+        return False
 
     def scatters(self, other: "Profile") -> bool:
         """Whether a column that it fixes is more than bands of it, as age groups are of age."""

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from .._base.arrays import Indices
 from .._base.threads import cached
 from .._columns import names
+from .._columns.binning import SHARED_BY
 from .._frames.arrow import is_number
-from .free_text import ADDRESS, CONTACT, is_worded, share_matching
+from .free_text import ADDRESS, CONTACT, are_sentences, is_worded, share_matching
 from .profile import NEARLY_ALL, Likeness, Profile, glance
 from .types import FEW
 
@@ -22,6 +23,7 @@ ID_ROWS = 10  # in a shorter table, any column may be distinct by chance
 FEWEST_KEYS = 20
 DIARY = 40  # rows of one respondent; more need more evidence
 MOST = 0.9
+UNIX_TIME = (1e9, 2e9)
 
 
 def is_named_as_id(column: Profile) -> bool:
@@ -73,6 +75,10 @@ class Respondents:
         """How many respondents report each value."""
         if self.owners is not None and self.group is not None and self.group.size >= FEWEST_KEYS:
             return column.holders(self.owners)
+        # Beside a placeholder, a short run of rows is what one respondent said on each trip.
+        rows = len(column.cells)
+        if column.is_text and max(column.counts.max(), rows - column.filled) > max(rows / 4, DIARY):
+            return np.where(column.is_unbroken & (column.counts <= DIARY), 1, column.counts)
         return column.counts
 
     def objection(self, column: Profile) -> str | None:
@@ -88,8 +94,10 @@ class Respondents:
         if _numbers_rows(column):
             return "numbers the rows, like an id"
         if column.size >= FEWEST_KEYS and column.histogram.is_long and _could_number(column):
-            lone = np.mean(self.holders(column) == 1)
-            return "tells respondents apart, like an id" if lone > MOST else None
+            is_lone = np.mean(self.holders(column) == 1) > MOST
+            low, high = column.histogram.values[[0, -1]]
+            if is_lone and not UNIX_TIME[0] <= low <= high < UNIX_TIME[1]:
+                return "tells respondents apart, like an id"
         return None
 
     def counters(self, ids: list[Profile], others: Iterable[Profile]) -> list[Profile]:
@@ -152,8 +160,12 @@ class Respondents:
             return False
         if share_matching(column.values, CONTACT) > 0.5:
             return True
-        if column.size >= FEWEST_KEYS and share_matching(column.values, ADDRESS) > 0.5:
-            return bool(np.median(self.holders(column)) < 5)
+        if (column.size >= FEWEST_KEYS and share_matching(column.values, ADDRESS) > 0.5) or (
+            column.size > 2 * FEW and are_sentences(column.values)
+        ):
+            if self.group is None and not self._has_partner(column):
+                return _is_even(column) or np.median(column.counts).item() < DIARY
+            return bool(np.median(self.holders(column)) < SHARED_BY)
         keys = [*self.keys, *filter(None, [self.given])]
         keys += [c for c in self.suspects if c.size >= 5 and c.is_named(names.RESPONDENT)]
         is_place = column.is_named(names.LABEL)
