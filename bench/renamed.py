@@ -16,7 +16,7 @@ from mdcrbm._io.opening import open_frame
 WEIGHTS = ("weight", "wttrdfin", "poids_annuel", "FE_VIAG", "WDTRIPWGT")
 
 
-def types(frame, weight):
+def types(frame: Frame, weight: str | None) -> list[str]:
     names = [name for name in frame.names if name != weight]
     guesses = inspect(frame, names, {}, weight=weight, group=None, threads=1).guesses
     return [
@@ -25,7 +25,7 @@ def types(frame, weight):
     ]
 
 
-def main(folder):
+def main(folder: Path) -> None:
     warnings.simplefilter("ignore")
     same = total = 0
     for path in sorted([*folder.glob("surveys/*"), *folder.glob("agency_files/*")]):

@@ -33,6 +33,8 @@ def whole(low, high):
         ("person_weight", rng.uniform(1, 90, ROWS), Ignore()),
         ("wttrdfin", rng.uniform(1, 90, ROWS), Ignore()),
         ("stops", [[1, 2]] * ROWS, Ignore()),
+        ("car", rng.gamma(3, 9, ROWS).round(), Real()),
+        ("vehicle", rng.uniform(0, 100, ROWS).round(1), Real()),
         ("metres", DISTINCT, Real()),
         ("distance", np.sort(DISTINCT), Real()),
         ("x", DISTINCT, Real()),

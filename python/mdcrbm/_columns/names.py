@@ -21,7 +21,7 @@ ID = re.compile(
     rf"\b(id|ids|id ent|ident|identifier|uuid|guid|key)\b|({UNIT}) ?(id|no|num|nr|number)$|^perno$"
 )
 UNIT_NAME = re.compile(f"{UNIT}|^perno$")
-ROW_LABEL = re.compile(rf"^(({UNIT}|{PEOPLE})|index|unnamed \d+|)$")
+ROW_LABEL = re.compile(rf"^(?!car$)(({UNIT}|{PEOPLE})|index|unnamed \d+|)$")
 WEIGHT = re.compile(
     r"weight|wgt|\bwt|wt\b|expansion|\bexp ?fac|\bfexp?\b|\bpond|"
     r"\bpeso\b|\bpoids|^fe |gewicht"

@@ -27,6 +27,8 @@ UNIX_TIME = (1e9, 2e9)
 
 
 def is_named_as_id(column: Profile) -> bool:
+    if is_number(column.type) and not column.is_whole:
+        return False
     if column.is_named(names.ROW_LABEL):
         return column.size > FEW or column.size == column.filled >= ID_ROWS
     if column.is_text and column.size > FEW and column.is_named(names.PERSONAL):
@@ -160,8 +162,9 @@ class Respondents:
             return False
         if share_matching(column.values, CONTACT) > 0.5:
             return True
+        has_list = np.count_nonzero(column.counts > DIARY) > 1  # beside which answers were written
         if (column.size >= FEWEST_KEYS and share_matching(column.values, ADDRESS) > 0.5) or (
-            column.size > 2 * FEW and are_sentences(column.values)
+            column.size > 2 * FEW and not has_list and are_sentences(column.values)
         ):
             if self.group is None and not self._has_partner(column):
                 return _is_even(column) or np.median(column.counts).item() < DIARY
