@@ -56,6 +56,7 @@ void bind_model(py::module_& module) {
            "pool_bits"_a, "pool_weights"_a, "notes"_a = "{}", "links"_a = py::none())
       .def_readonly("columns", &Model::columns)
       .def_property_readonly("links", [](const Model& model) { return links_to_json(model.links); })
+      .def_property_readonly("free_columns", &Model::free_columns)
       .def_readonly("notes", &Model::notes)
       .def_property_readonly("weights", flat(&Model::weights))
       .def_property_readonly("visible_bias", flat(&Model::visible_bias))

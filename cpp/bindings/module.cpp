@@ -25,6 +25,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("FORMAT_VERSION") = kFormatVersion;
   module.attr("MAX_COLUMNS") = kMaxColumns;
   module.attr("MAX_LABELS") = kMaxLabels;
+  module.attr("MAX_MASK_FLOATS") = kMostMaskFloats;
   module.attr("MAX_HIDDEN") = kMaxHidden;
   module.attr("MAX_STATES") = kMaxStates;
 

@@ -20,32 +20,47 @@ using Arrays = std::tuple<Array<State>, Array<float>, Array<double>>;
 /// A model's columns and links, which need no parameters.
 class BoundLogic {
  public:
-  explicit BoundLogic(Model model)
-      : model_(checked(std::move(model))), all_(model_.columns, 1), logic_(model_) {}
+  explicit BoundLogic(Model model) : model_(checked(std::move(model))), logic_(model_) {}
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Logic& logic() const { return logic_; }
 
-  [[nodiscard]] TableView view(const Arrays& arrays) const {
+  [[nodiscard]] TableView view(const Arrays& arrays, const Logic& logic) const {
     const auto& [states, leans, numbers] = arrays;
-    const Cells cells = cells_of(all_, states, leans, true);
-    const auto tracked = static_cast<py::ssize_t>(logic_.tracked().size());
-    return {cells.rows, cells.states, cells.leans, sized(numbers, tracked * cells.rows)};
+    const auto columns = static_cast<int>(model_.columns.size());
+    require(states.ndim() == 2 && states.shape(0) == columns, "cells must be columns x rows");
+    const py::ssize_t rows = states.shape(1);
+    for (int column = 0; column < columns; ++column) {
+      require(are_states(states.data() + column * rows, rows, logic.outcomes(column), true),
+              "a cell is not a state of its column");
+    }
+    const auto tracked = static_cast<py::ssize_t>(logic.tracked().size());
+    return {rows, states.data(), sized(leans, states.size()), sized(numbers, tracked * rows)};
+  }
+  [[nodiscard]] TableView view(const Arrays& arrays) const { return view(arrays, logic_); }
+  [[nodiscard]] Table copy(const Arrays& arrays) const {
+    const TableView all = view(arrays);
+    return logic_.copy(all, 0, all.rows);
   }
 
-  /// The states and the tracked numbers.
-  [[nodiscard]] py::tuple deduce(const Arrays& given) const {
-    const Table table = logic_.deduce(view(given), true).table;
-    const auto columns = static_cast<py::ssize_t>(all_.columns());
+  /// The states and the tracked numbers; and for the free columns, `Cells::mask_of` and its masks.
+  [[nodiscard]] py::tuple deduce(const Arrays& given, bool stand_ins) const {
+    const Deduced deduced = logic_.deduce(copy(given), {true, stand_ins});
+    const Table& table = deduced.table;
+    const auto columns = static_cast<py::ssize_t>(model_.columns.size());
     const auto tracked = static_cast<py::ssize_t>(logic_.tracked().size());
     const auto rows = static_cast<py::ssize_t>(table.rows);
-    return py::make_tuple(Array<State>({columns, rows}, table.states.data()),
-                          Array<double>({tracked, rows}, table.numbers.data()));
+    const py::ssize_t masked = deduced.masks.empty() ? 0 : model_.free_columns();
+    return py::make_tuple(
+        Array<State>({columns, rows}, table.states.data()),
+        Array<double>({tracked, rows}, table.numbers.data()),
+        Array<std::int32_t>({masked, rows}, table.mask_of.data()),
+        Array<float>(static_cast<py::ssize_t>(deduced.masks.size()), deduced.masks.data()));
   }
 
   /// For each formula and row: 1 if it holds, 0 if not, and -1 if a value is unknown.
   [[nodiscard]] Array<std::int8_t> test_formulas(const Arrays& given) const {
-    const Table table = logic_.copy(view(given));
+    const Table table = copy(given);
     const auto count = static_cast<py::ssize_t>(model_.links.formulas.size());
     return filled<std::int8_t>(
         count, table.rows, 1, [&](Execution /*execution*/, std::int8_t* out) {
@@ -62,7 +77,7 @@ class BoundLogic {
 
   /// For each row, the first rule that it breaks, or -1.
   [[nodiscard]] Array<int> test_rules(const Arrays& given) const {
-    const Table table = logic_.copy(view(given));
+    const Table table = copy(given);
     std::vector<int> broken(table.rows);
     for (std::int64_t row = 0; row < table.rows; ++row)
       broken[row] = logic_.broken_rule(table, row);
@@ -76,7 +91,6 @@ class BoundLogic {
   }
 
   Model model_;
-  Layout all_;
   Logic logic_;
 };
 
@@ -91,30 +105,55 @@ class BoundQueries : public BoundLogic {
   /// Whether free samples have exactly the pool's shares: no row is drawn again, or swept.
   [[nodiscard]] bool follows_pool() const {
     const Links& links = model().links;
-    return links.formulas.empty() && links.rules.empty() && !maths::is_thin(model().pool());
+    return links.formulas.empty() && links.orders.empty() && links.rules.empty() &&
+           !maths::is_thin(model().pool());
   }
 
   [[nodiscard]] py::tuple sample(py::ssize_t rows, std::uint64_t seed, int threads,
                                  const Keys& keys) const {
     const Randomness randomness = randomness_of(seed, keys, rows, 0);
-    return drawn(rows, threads, [&](Execution execution, Drawn out) {
+    return drawn(logic(), rows, threads, [&](Execution execution, Drawn out) {
       simulator_.sample(rows, randomness, execution, out);
     });
   }
 
+  /// The numbers, given and drawn, are those of `tracked_with(limits)`.
   [[nodiscard]] py::tuple complete(const Arrays& given, bool lenient, std::uint64_t seed,
-                                   const Keys& keys, int threads) const {
-    const TableView table = view(given);
+                                   const Keys& keys, int threads,
+                                   const std::vector<Condition>& limits,
+                                   const std::optional<Array<float>>& shift) const {
+    const std::optional<Logic> limited =
+        limits.empty() ? std::nullopt : std::make_optional<Logic>(model(), limits);
+    const Logic& own = limited ? *limited : logic();
+    const TableView table = view(given, own);
     const Randomness randomness = randomness_of(seed, keys, table.rows, 0);
-    return drawn(table.rows, threads, [&](Execution execution, Drawn out) {
-      simulator_.complete(table, lenient, randomness, execution, out);
+    const auto states = static_cast<py::ssize_t>(model().visible_bias.size());
+    const Terms terms{lenient, true, limited ? &limits : nullptr,
+                      shift ? sized(*shift, states) : nullptr};
+    require(!shift || std::none_of(model().columns.begin(), model().columns.end(),
+                                   [](const Column& column) { return column.units; }),
+            "a shift needs finite columns");
+    return drawn(own, table.rows, threads, [&](Execution execution, Drawn out) {
+      Simulator(model(), own, *engine_).complete(table, terms, randomness, execution, out);
+    });
+  }
+
+  [[nodiscard]] Array<double> masked_evidence(const Arrays& given, int threads) const {
+    const TableView table = view(given);
+    return filled<double>(table.rows, 1, threads, [&](Execution execution, double* out) {
+      in_parts(logic(), table, execution, [&](Table part, std::int64_t first) {
+        predictor_.masked_evidence(logic().deduce(std::move(part), {true, false}), execution,
+                                   out + first);
+      });
     });
   }
 
   [[nodiscard]] Array<float> probabilities(const Arrays& given, bool lenient, int column,
                                            int threads) const {
     const TableView table = view(given);
-    const int states = model().columns.at(column).states();
+    require(column >= 0 && column < static_cast<int>(model().columns.size()),
+            "there is no such column");
+    const int states = logic().outcomes(column);
     return filled<float>(table.rows, states, threads, [&](Execution execution, float* out) {
       predictor_.probabilities(table, lenient, column, execution, out);
     });
@@ -142,8 +181,9 @@ class BoundQueries : public BoundLogic {
 
  private:
   template <typename Draw>
-  [[nodiscard]] py::tuple drawn(py::ssize_t rows, int threads, const Draw& draw) const {
-    Array<double> numbers({static_cast<py::ssize_t>(logic().tracked().size()), rows});
+  [[nodiscard]] py::tuple drawn(const Logic& own, py::ssize_t rows, int threads,
+                                const Draw& draw) const {
+    Array<double> numbers({static_cast<py::ssize_t>(own.tracked().size()), rows});
     double* values = numbers.mutable_data();
     const auto columns = static_cast<py::ssize_t>(model().columns.size());
     const auto states = filled<State>(columns, rows, threads, [&](Execution execution, State* out) {
@@ -174,6 +214,8 @@ void bind_contradiction(py::module_& module) {
 
 void bind_queries(py::module_& module) {
   bind_contradiction(module);
+  py::class_<Condition>(module, "Condition").def(py::init<int, std::vector<int>, double, double>());
+
   py::class_<BoundLogic>(module, "Logic")
       .def(py::init([](std::vector<Column> columns, const std::string& links) {
         Model model;
@@ -183,6 +225,10 @@ void bind_queries(py::module_& module) {
       }))
       .def_property_readonly("tracked",
                              [](const BoundLogic& self) { return self.logic().tracked(); })
+      .def("tracked_with",
+           [](const BoundLogic& self, const std::vector<Condition>& limits) {
+             return Logic(self.model(), limits).tracked();
+           })
       .def("deduce", &BoundLogic::deduce)
       .def("test_formulas", &BoundLogic::test_formulas)
       .def("test_rules", &BoundLogic::test_rules);
@@ -191,7 +237,10 @@ void bind_queries(py::module_& module) {
       .def_property_readonly("follows_pool", &BoundQueries::follows_pool)
       .def("sample", &BoundQueries::sample, py::arg("rows"), py::arg("seed"), py::arg("threads"),
            py::arg("keys") = py::none())
-      .def("complete", &BoundQueries::complete)
+      .def("complete", &BoundQueries::complete, py::arg("given"), py::arg("lenient"),
+           py::arg("seed"), py::arg("keys"), py::arg("threads"), py::arg("limits") = py::list(),
+           py::arg("shift") = py::none())
+      .def("masked_evidence", &BoundQueries::masked_evidence)
       .def("probabilities", &BoundQueries::probabilities)
       .def("summarise", &BoundQueries::summarise)
       .def("activations", &BoundQueries::activations);

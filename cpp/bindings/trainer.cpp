@@ -20,6 +20,51 @@ Basis basis_of(const Layout& layout, const BasisArrays& arrays) {
           sized(factor, terms[layout.states()])};
 }
 
+/// A cell of the table may say only that its state is one of a set. Such a cell counts on from its
+/// column's last state, through the column's masks.
+class Sets {
+ public:
+  Sets(const Layout& layout, const std::vector<Array<float>>& masks) : layout_(layout) {
+    require(masks.empty() || static_cast<int>(masks.size()) == layout.columns(),
+            "an array has the wrong size");
+    for (const Array<float>& own : masks) {
+      masks_.insert(masks_.end(), own.data(), own.data() + own.size());
+      first_.push_back(static_cast<std::int32_t>(masks_.size()));
+    }
+    require(masks_.size() <= kMostMaskFloats, "the masks are too many");
+  }
+
+  [[nodiscard]] const std::vector<float>& masks() const { return masks_; }
+
+  /// The result holds until the next call.
+  Cells read(const Array<State>& states, const Leans& leans) {
+    if (masks_.empty()) return cells_of(layout_, states, leans, true);
+    require(states.ndim() == 2 && states.shape(0) == layout_.columns(),
+            "cells must be columns x rows");
+    states_ = Array<State>({states.shape(0), states.shape(1)}, states.data());
+    mask_of_.assign(states.size(), -1);
+    State* cells = states_.mutable_data();
+    for (py::ssize_t at = 0; at < states.size(); ++at) {
+      const auto column = static_cast<int>(at / states.shape(1));
+      const int size = layout_.states_of(column);
+      const std::int64_t start = first_[column] + std::int64_t{cells[at] - size} * size;
+      if (cells[at] < size || cells[at] == kUnknown || start + size > first_[column + 1]) continue;
+      mask_of_[at] = static_cast<std::int32_t>(start);
+      cells[at] = kUnknown;
+    }
+    Cells found = cells_of(layout_, states_, leans, true);
+    found.mask_of = mask_of_.data();
+    return found;
+  }
+
+ private:
+  const Layout& layout_;
+  std::vector<float> masks_;
+  std::vector<std::int32_t> first_{0};
+  Array<State> states_;
+  std::vector<std::int32_t> mask_of_;
+};
+
 class BoundTrainer {
  public:
   BoundTrainer(const Backend& backend, const std::vector<Column>& columns, int hidden,
@@ -27,8 +72,11 @@ class BoundTrainer {
                Method method, int gibbs_steps, int contrasts, const Array<float>& row_weights,
                const Array<float>& column_weights, const Array<float>& places,
                std::optional<float> momentum, const Array<float>& state_shares,
-               const Array<float>& penalty, float penalty_taper, VariableArrays start)
-      : layout_(columns, hidden) {
+               const Array<float>& penalty, float penalty_taper, VariableArrays start,
+               const std::vector<Array<float>>& masks)
+      : layout_(columns, hidden), sets_(layout_, masks) {
+    require(method == Method::kPseudoLikelihood || sets_.masks().empty(),
+            "masks need pseudo-likelihood");
     require(contrasts >= 1 && gibbs_steps >= 1 && penalty_taper > 0,
             "a training setting is out of range");
     require(method != Method::kPseudoLikelihood ||
@@ -38,7 +86,7 @@ class BoundTrainer {
     const Basis basis = basis_of(layout_, basis_arrays);
     require(!momentum || basis.first_term[layout_.states()] == layout_.states(),
             "plain steps need one term per state");
-    const Cells cells = cells_of(layout_, states, leans, true);
+    const Cells cells = sets_.read(states, leans);
     rows_ = cells.rows;
     coefficients_ = basis.coefficients;
     const Objective objective{method,
@@ -46,7 +94,9 @@ class BoundTrainer {
                               contrasts,
                               sized(row_weights, rows_),
                               sized(column_weights, layout_.columns()),
-                              sized(places, py::ssize_t{3} * layout_.states())};
+                              sized(places, py::ssize_t{3} * layout_.states()),
+                              sets_.masks().data(),
+                              static_cast<std::int64_t>(sets_.masks().size())};
     const Descent descent{momentum.has_value(), momentum.value_or(0),
                           sized(state_shares, layout_.states()), sized(penalty, coefficients_),
                           penalty_taper};
@@ -106,7 +156,7 @@ class BoundTrainer {
 
   void write_table(const Array<State>& states, const Leans& leans, const Array<float>& row_weights,
                    const std::optional<Array<State>>& drawn) {
-    const Cells cells = cells_of(layout_, states, leans, true);
+    const Cells cells = sets_.read(states, leans);
     require(!drawn || cells_of(layout_, *drawn, leans, true).rows == cells.rows,
             "an array has the wrong size");
     trainer_->write_table(cells, sized(row_weights, cells.rows), drawn ? drawn->data() : nullptr);
@@ -150,6 +200,7 @@ class BoundTrainer {
   }
 
   Layout layout_;
+  Sets sets_;
   py::ssize_t rows_ = 0;
   int coefficients_ = 0;
   std::unique_ptr<Trainer> trainer_;
@@ -166,10 +217,12 @@ void bind_trainer(py::module_& module) {
       .def(py::init<const Backend&, const std::vector<Column>&, int, const BasisArrays&,
                     const Array<State>&, const Leans&, Method, int, int, const Array<float>&,
                     const Array<float>&, const Array<float>&, std::optional<float>,
-                    const Array<float>&, const Array<float>&, float, VariableArrays>(),
+                    const Array<float>&, const Array<float>&, float, VariableArrays,
+                    const std::vector<Array<float>>&>(),
            "backend"_a, "columns"_a, py::kw_only(), "hidden"_a, "basis"_a, "states"_a, "leans"_a,
            "method"_a, "gibbs_steps"_a, "contrasts"_a, "row_weights"_a, "column_weights"_a,
-           "places"_a, "momentum"_a, "state_shares"_a, "penalty"_a, "penalty_taper"_a, "start"_a)
+           "places"_a, "momentum"_a, "state_shares"_a, "penalty"_a, "penalty_taper"_a, "start"_a,
+           "masks"_a = py::list())
       .def("train", &BoundTrainer::train)
       .def("score", &BoundTrainer::score)
       .def("gradient", &BoundTrainer::gradient)

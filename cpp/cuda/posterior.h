@@ -71,7 +71,7 @@ struct Estimate {
       const Weighing weighing(pool, chain, job.far);
       float trust = 0;
       Distribution members = weighing.weigh(trust);
-      add_pool(chain, members, trust / members.total, answer);
+      add_pool(chain, weighing, members, trust / members.total, answer);
       if (trust < 1) {
         const float scale = (1 - trust) / weighing.choose_starts(members);
         add_chains(chain, members, scale, answer);
@@ -101,17 +101,25 @@ struct Estimate {
     });
   }
 
-  MDCRBM_DEVICE void add_pool(const Chain& chain, const Distribution& members, float scale,
+  MDCRBM_DEVICE void add_pool(const Chain& chain, const Weighing& weighing,
+                              const Distribution& members, float scale,
                               const Answer& answer) const {
     const int first = column < 0 ? 0 : chain.network.spans[column].first;
-    for (int k = 0; k < answer.size; ++k) {
-      float sum = 0;
-      for (int m = lane(); m < members.size; m += kLanes) {
-        sum += members.mass[m] * (column < 0 ? static_cast<float>((pool[m][k / 8] >> (k % 8)) & 1)
-                                             : maths::exp(pool.log_likelihood(first + k, m)));
+    const float* mask = column < 0 ? nullptr : chain.masks[column];
+    for (int from = 0; from < members.size; from += kLanes) {
+      const int m = from + lane() < members.size ? from + lane() : 0;
+      const float mass = from + lane() < members.size ? members.mass[m] : 0;
+      // A member's states are normalised within the mask.
+      const float within = column < 0 ? 0 : weighing.masked(column, m);
+      for (int k = 0; k < answer.size; ++k) {
+        const float limit = mask != nullptr ? mask[k] : 0;
+        if (limit <= kExcluded) continue;
+        const float term = column < 0
+                               ? static_cast<float>((pool[m][k / 8] >> (k % 8)) & 1)
+                               : maths::exp(pool.log_likelihood(first + k, m) + limit - within);
+        const float sum = sum_of(mass * term);
+        if (lane() == k % kLanes) answer.out[k] += scale * sum;
       }
-      sum = sum_of(sum);
-      if (lane() == k % kLanes) answer.out[k] += scale * sum;
     }
   }
 

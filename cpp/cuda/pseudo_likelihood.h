@@ -50,9 +50,9 @@ struct PseudoLikelihood : Accumulator {
   MDCRBM_DEVICE void add_cell(Chain& chain, const Batch& batch, int position, int column) const {
     const Network& network = chain.network;
     const TrainingRows::Row row = rows.at(network, batch.first + position);
-    if (row.empty(column)) return;
+    if (row.empty(column) && row.mask(column) == nullptr) return;
     const Span& span = network.spans[column];
-    const int own = row.states[column];
+    const int own = row.states[column] & ~kEmptyBit;
     const float weight = row.numbers[TrainingRows::kWeight];
     float* logits = chain.logits(span, fields + network.at(position), own);
     Distribution rivals = normalise_and_score(network, column, logits, own, weight);

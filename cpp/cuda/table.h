@@ -14,20 +14,30 @@ inline constexpr int kEmptyBit = 0x8000;
 /// The rows of one launch. Both matrices are row-major, because rows come in random order.
 struct TrainingRows {
   /// A row's numbers: its weight, the largest value that it may add to a sum, and its real values.
+  /// If there are masks, each cell's `Cells::mask_of` follows.
   enum Number : std::uint8_t { kWeight, kReach, kValues };
 
   State* states;
   float* numbers;
   const std::int64_t* keys;  ///< by position, the row's place in the whole table
   bool resident;
+  int stride;  ///< of `numbers`
+  const float* masks;
 
   struct Row {
     State* states;
     float* numbers;
     std::uint64_t key;
+    const float* mask_of;
+    const float* masks;
 
     [[nodiscard]] MDCRBM_DEVICE bool empty(int column) const {
       return (states[column] & kEmptyBit) != 0;
+    }
+
+    [[nodiscard]] MDCRBM_DEVICE const float* mask(int column) const {
+      if (masks == nullptr || mask_of[column] < 0) return nullptr;
+      return masks + static_cast<int>(mask_of[column]);
     }
 
     /// Frees the empty cells.
@@ -36,7 +46,7 @@ struct TrainingRows {
       for (int column = lane(); column < to.network.columns; column += kLanes) {
         to.cells[column] = states[column] == kUnknown ? kUnknown : states[column] & ~kEmptyBit;
         to.leans[column] = 0;
-        to.masks[column] = nullptr;
+        to.masks[column] = mask(column);
       }
       for (int i = lane(); i < to.network.reals; i += kLanes) to.values[i] = numbers[kValues + i];
       to.free_where([&](int column) { return empty(column); });
@@ -55,8 +65,9 @@ struct TrainingRows {
 
   [[nodiscard]] MDCRBM_DEVICE Row at(const Network& network, std::int64_t position) const {
     const std::int64_t row = resident ? keys[position] : position;
-    return {states + row * network.columns, numbers + row * (kValues + network.reals),
-            static_cast<std::uint64_t>(keys[position])};
+    float* own = numbers + row * stride;
+    return {states + row * network.columns, own, static_cast<std::uint64_t>(keys[position]),
+            own + kValues + network.reals, masks};
   }
 };
 
@@ -66,7 +77,8 @@ class TrainingTable {
   TrainingTable(const DeviceNetwork& network, Cells cells, const float* weights, const State* drawn)
       : rows_(cells.rows),
         columns_(network.view.columns),
-        stride_(TrainingRows::kValues + network.view.reals),
+        masked_(cells.mask_of != nullptr),
+        stride_(TrainingRows::kValues + network.view.reals + (masked_ ? columns_ : 0)),
         states_(rows_ * columns_),
         numbers_(rows_ * stride_) {
     for (std::int64_t row = 0; row < rows_; ++row) {
@@ -79,6 +91,7 @@ class TrainingTable {
         const State state = (drawn != nullptr ? drawn : cells.states)[at];
         any_empty_ = any_empty_ || empty;
         states_[row * columns_ + column] = empty ? state | kEmptyBit : state;
+        if (masked_) numbers[stride_ - columns_ + column] = static_cast<float>(cells.mask_of[at]);
         if (network.spans[column].finite() || state == kUnknown) continue;
         const float lean = cells.leans != nullptr ? cells.leans[at] : 0;
         set_values(network.spans[column], static_cast<float>(state) + lean, numbers);
@@ -96,13 +109,14 @@ class TrainingTable {
   /// Keeps a launch's rows within a few hundred megabytes.
   [[nodiscard]] std::int64_t most_rows() const { return (1 << 26) / (columns_ + stride_); }
 
-  TrainingRows send(Rows rows) {
+  TrainingRows send(Rows rows, const float* masks) {
     keys_.assign(rows.index, rows.count);
     if (!resident_) {
       device_states_.assign(gather(states_, columns_, rows));
       device_numbers_.assign(gather(numbers_, stride_, rows));
     }
-    return {device_states_.data(), device_numbers_.data(), keys_.data(), resident_};
+    return {device_states_.data(),    device_numbers_.data(), keys_.data(), resident_, stride_,
+            masked_ ? masks : nullptr};
   }
 
   /// Takes back the empty cells that were drawn for the rows last sent.
@@ -154,6 +168,7 @@ class TrainingTable {
 
   std::int64_t rows_;
   int columns_;
+  bool masked_;
   int stride_;
   std::vector<State> states_;
   std::vector<float> numbers_;

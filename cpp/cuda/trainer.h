@@ -38,6 +38,7 @@ class CudaTrainer final : public Trainer {
         network_(shape, pseudo(), !pseudo()),
         optimiser_(network_.view, basis, descent),
         table_(network_, cells, objective.row_weights, nullptr),
+        masks_(objective.masks, objective.mask_floats),
         column_weights_(objective.column_weights, shape.columns),
         all_column_weights_(std::accumulate(objective.column_weights,
                                             objective.column_weights + shape.columns, 0.0F)),
@@ -210,7 +211,7 @@ class CudaTrainer final : public Trainer {
         sent.count += count;
       } while (++index < batches && sent.count < most_rows &&
                planned.size() < kMostBatchesPerLaunch);
-      gradient.rows = table_.send(sent);
+      gradient.rows = table_.send(sent, masks_.data());
       launch({network, gradient, optimiser_.view, batches_.assign(planned),
               static_cast<int>(planned.size()), pass.steps != nullptr},
              std::max<std::int64_t>(tasks, network.states), true);
@@ -247,6 +248,7 @@ class CudaTrainer final : public Trainer {
   DeviceNetwork network_;
   DeviceOptimiser optimiser_;
   TrainingTable table_;
+  Buffer<float> masks_;
   Buffer<float> column_weights_;
   float all_column_weights_;
   Buffer<float> places_;

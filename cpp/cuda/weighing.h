@@ -65,12 +65,10 @@ class Weighing {
     return chosen;
   }
 
-  /// Weighs all candidates, and sets the share of an answer that they should give. The less that
-  /// is, the more the heaviest are capped: chains may be unable to leave their first cluster.
+  /// Weighs all candidates, and sets the share of an answer that they should give.
   MDCRBM_DEVICE Distribution weigh(float& trust) const {
     const int size = pool_.candidates;
     score(0, size);
-    const auto score_of = [&](int m) { return scores_[m]; };
     float peak = kLowest;
     for (int m = lane(); m < size; m += kLanes) peak = max(peak, scores_[m]);
     peak = max_of(peak);
@@ -83,11 +81,6 @@ class Weighing {
     }
     total = sum_of(total);
     trust = maths::trust_in(total * total / sum_of(squares));
-    if (trust < 1) {
-      const float least = ranked(size < maths::kCapped ? size : maths::kCapped, size, score_of);
-      const float cap = trust * peak + (1 - trust) * least;
-      for (int m = lane(); m < size; m += kLanes) scores_[m] = min(scores_[m], cap);
-    }
     return {scores_, size};
   }
 
@@ -113,6 +106,19 @@ class Weighing {
     return total;
   }
 
+  /// log P(the cell's mask | member).
+  [[nodiscard]] MDCRBM_DEVICE float masked(int column, int member) const {
+    const float* mask = chain_.masks[column];
+    if (mask == nullptr) return 0;
+    const Span& span = chain_.network.spans[column];
+    float allowed = std::numeric_limits<float>::min();
+    for (int k = 0; k < span.size; ++k) {
+      if (mask[k] <= kExcluded) continue;
+      allowed += maths::exp(mask[k] + pool_.log_likelihood(span.first + k, member));
+    }
+    return maths::log(allowed);
+  }
+
  private:
   MDCRBM_DEVICE void score(int first, int count) const {
     sync_warp();
@@ -122,14 +128,7 @@ class Weighing {
       chain_.for_each_unit(
           [&](int state, float share) { sum += share * pool_.log_likelihood(state, member); });
       for (int n = 0; n < chain_.free_count; ++n) {
-        const float* mask = chain_.masks[chain_.free[n]];
-        if (mask == nullptr) continue;
-        const Span& span = chain_.free_span(n);
-        float allowed = std::numeric_limits<float>::min();
-        for (int k = 0; k < span.size; ++k) {
-          allowed += maths::exp(mask[k] + pool_.log_likelihood(span.first + k, member));
-        }
-        sum += maths::log(allowed);
+        sum += masked(chain_.free[n], member);
       }
       scores_[i] = sum;
     }

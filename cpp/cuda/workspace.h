@@ -41,7 +41,7 @@ struct Workspace {
       const bool shown = table.states != nullptr && column != hidden_column;
       const int state = shown ? table.states[at] : kUnknown;
       const float lean = state != kUnknown && table.leans != nullptr ? table.leans[at] : 0;
-      const bool masked = shown && table.masks != nullptr && table.mask_of[at] >= 0;
+      const bool masked = table.masks != nullptr && table.mask_of[at] >= 0;
       cells[column] = state;
       leans[column] = lean;
       masks[column] = masked ? table.masks + table.mask_of[at] : nullptr;

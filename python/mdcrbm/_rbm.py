@@ -28,7 +28,7 @@ from ._model.notes import spelt
 from ._model.shell import Shell
 from ._queries.asking import Asking
 from ._queries.batched import BatchQueries
-from ._queries.drawing import MOST_DRAWS, check_count, check_sample
+from ._queries.drawing import MOST_DRAWS, Counts, check_count, check_sample
 from ._queries.given import Unseen, is_lenient
 from ._queries.latent_units import LatentUnits
 from ._queries.prediction import quantile_levels
@@ -208,7 +208,7 @@ class RBM(Shell[Fitted]):
             return self.fit(trips, weight=weight, group=group, **rest)
         saved = None if checkpoint is None else Checkpoint(checkpoint)
         with workers_for(trips, client) as workers:
-            update = waves.Update(old, trips, weight, group, workers)
+            update = waves.Update(old, trips, weight, group, workers, self._threads())
             source = update.source(share, self._settings.seed, self._threads())
             declared = update.declarations(self._declared)
             roles = waves.WEIGHT, waves.GROUP
@@ -260,8 +260,9 @@ class RBM(Shell[Fitted]):
 
         Args:
             n: How many, unless `given` is a table.
-            given: One value for each of some columns; or a table, whose every row then gets its
-                absent columns and empty cells drawn.
+            given: For some columns, a value, a list of labels, or bounds such as
+                `{"at_least": "07:00", "below": "09:00"}`; or a table, whose every row then gets
+                its absent columns and empty cells drawn.
             key: A column of `given` that identifies its rows. A row's draw then depends on its key
                 and not on its position.
             weight: The name of a column to add, of equal weights that sum to `total_weight`.
@@ -291,12 +292,16 @@ class RBM(Shell[Fitted]):
     ) -> NativeFrame:
         """Fill the empty cells with draws. Unlike `predict`, this keeps shares and spreads right.
 
+        A question that was skipped, such as the parking fee of a walk, stays empty.
+
         Args:
             trips: A table with any of the model's columns.
             columns: Fill only these.
             draws: More than one stacks that many completed tables, numbered in a column `draw`.
+                They differ by the model's own uncertainty too, as Rubin's rules require.
             key, seed, unseen: As for `sample`.
             return_counts: Return a pair: the table, and the number of cells filled by column.
+                Its attribute `skipped` counts the cells that were left empty.
         """
         filled, counts = self._asking(unseen, seed).simulation.impute(
             self._frame(trips),
@@ -304,7 +309,7 @@ class RBM(Shell[Fitted]):
             whole_number(draws, "draws", 1, MOST_DRAWS),
             key,
         )
-        return (filled.native, counts) if return_counts else filled.native
+        return (filled.native, Counts(counts)) if return_counts else filled.native
 
     def predict(
         self,
@@ -463,6 +468,16 @@ class RBM(Shell[Fitted]):
     def links(self) -> dict[str, str]:
         """For each derived column, its formula and the training rows that were exceptions."""
         return dict(self._fitted.notes.links)
+
+    @property
+    def ties(self) -> list[str]:
+        """The columns that fix each other in part, and that the model learnt together."""
+        return list(self._fitted.notes.ties)
+
+    @property
+    def skips(self) -> dict[str, str]:
+        """For each column with skipped questions, where it stays empty."""
+        return dict(self._fitted.notes.skips)
 
     @property
     def history(self) -> NativeFrame:

@@ -188,7 +188,7 @@ def test_a_link_must_hold_on_99_percent_unless_declared(survey):
     table.loc[:14, "total"] += 3
     assert links_of(table)["total"].endswith("(15 exceptions in 2,000 rows)")
     table.loc[100:199, "total"] += 3
-    assert links_of(table) == {}
+    assert links_of(table)["total"].startswith("total = fare + toll + (remainder of total)")
     declared = links_of(table, links={"total": {"sum": ["fare", "toll"]}})
     assert declared["total"].endswith("(115 exceptions in 2,000 rows)")
     with pytest.raises(mdcrbm.InputError, match="'total' fails on most rows"):

@@ -117,7 +117,7 @@ def test_a_categorical_gains_the_labels_that_are_drawn(model):
     ("call", "message"),
     [
         (lambda m, t: m.sample(5, given={"mod": "car"}), "'mod'. Did you mean 'mode'"),
-        (lambda m, t: m.sample(5, given={"mode": ["car", "bike"]}), "takes one value"),
+        (lambda m, t: m.sample(5, given={"length": [1.5, 2.5]}), "so give bounds"),
         (lambda m, t: m.sample(5, given={"age": "old"}), "'age' must hold numbers"),
         (lambda m, t: m.sample(), "n must be a whole number"),
         (lambda m, t: m.sample(-1), "n must be a whole number"),

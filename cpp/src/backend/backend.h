@@ -68,7 +68,8 @@ struct Cells {
   /// In [-1, 1]: how far a number lies from its state towards the one below or above. May be null.
   const float* leans;
   /// An unknown cell may be limited to some states. This is then where its mask starts in `masks`,
-  /// and otherwise -1. A mask has 0 or `kExcluded` for each state. May be null.
+  /// and otherwise -1. A mask adds to each state's logit, and `kExcluded` rules it out. May be
+  /// null.
   const std::int32_t* mask_of = nullptr;
   const float* masks = nullptr;
 };
@@ -131,7 +132,7 @@ class Engine {
   virtual void sample(std::int64_t rows, Randomness, Execution, State* out) const = 0;
   /// Draws each row's unknown cells given its known ones.
   virtual void complete(Cells, Randomness, Execution, State* out) const = 0;
-  /// P(column | the row's other known cells), as rows x states. Its own mask is not applied.
+  /// P(column | the row's other known cells, and all its masks), as rows x states.
   virtual void probabilities(Cells, int column, Execution, float* out) const = 0;
   /// P(h = 1 | the row's known cells), as rows x hidden.
   virtual void activations(Cells, Execution, float* out) const = 0;
@@ -156,6 +157,9 @@ struct Basis {
 
 enum class Method : std::uint8_t { kPseudoLikelihood, kContrastive, kPersistent };
 
+/// A GPU keeps places among a trainer's masks as floats, which are exact up to here.
+inline constexpr int kMostMaskFloats = 1 << 24;
+
 struct Objective {
   Method method;
   int gibbs_steps;  ///< of a contrastive method
@@ -164,6 +168,9 @@ struct Objective {
   const float* column_weights;
   /// For the squared error, states x 3: two coordinates and then 1, or zeros if it has no place.
   const float* places;
+  /// What `Cells::mask_of` refers to in any table. Only pseudo-likelihood reads it.
+  const float* masks = nullptr;
+  std::int64_t mask_floats = 0;
 };
 
 struct Descent {
@@ -205,8 +212,8 @@ enum Score : std::uint8_t {
 
 /// Holds a table and the parameters while they are fitted.
 ///
-/// Empty cells are redrawn from the model whenever their row is visited. `scores` receives
-/// `kScores` x columns sums.
+/// Empty cells are redrawn from the model whenever their row is visited. One with a mask is drawn
+/// within it, and then counts as known. `scores` receives `kScores` x columns sums.
 class Trainer {
  public:
   virtual ~Trainer() = default;

@@ -8,7 +8,8 @@
 namespace mdcrbm::cpu {
 
 TrainingTable::TrainingTable(const Network& network, Cells cells, Objective objective)
-    : column_weights(Vector::Map(objective.column_weights, network.columns())),
+    : masks(objective.masks, objective.masks + objective.mask_floats),
+      column_weights(Vector::Map(objective.column_weights, network.columns())),
       places(Matrix::Map(objective.places, network.states, 3)),
       contrasts(objective.contrasts) {
   for (const Span& span : network.spans) {
@@ -22,6 +23,9 @@ void TrainingTable::load(const Network& network, Cells cells, const float* weigh
   using ByColumn = Eigen::Array<State, Eigen::Dynamic, Eigen::Dynamic>;
   empty = ByColumn::Map(cells.states, cells.rows, network.columns()) == kUnknown;
   any_empty = empty.any();
+  mask_of = Eigen::ArrayXXi::Map(cells.mask_of, cells.rows,
+                                 cells.mask_of != nullptr ? network.columns() : 0);
+  cells.mask_of = nullptr;
   if (drawn != nullptr) cells.states = drawn;
   states = ByColumn::Map(cells.states, cells.rows, network.columns());
   row_weights = Vector::Map(weights, cells.rows);

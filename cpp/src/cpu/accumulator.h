@@ -18,6 +18,13 @@ struct TrainingTable {
   /// See `Trainer::write_table`.
   void load(const Network& network, Cells cells, const float* weights, const State* drawn);
 
+  [[nodiscard]] const std::int32_t* masks_of(std::int64_t row) const {
+    return mask_of.size() > 0 ? &mask_of(row, 0) : nullptr;
+  }
+  /// Whether the table says anything of the cell.
+  [[nodiscard]] bool observes(std::int64_t row, int column) const {
+    return !empty(row, column) || (mask_of.size() > 0 && mask_of(row, column) >= 0);
+  }
   [[nodiscard]] double weight_of(Rows rows) const;
   /// The finest scale at which no sum over `rows` can overflow.
   [[nodiscard]] float scale_for(Rows rows) const;
@@ -26,6 +33,9 @@ struct TrainingTable {
   Matrix values;  ///< of `Network::real_units`
   Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> empty;
   bool any_empty = false;
+  /// As in `Cells`. It has no columns unless some cell has a mask.
+  Eigen::Array<std::int32_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> mask_of;
+  std::vector<float> masks;
   Vector row_weights;
   Vector reach;  ///< by row, the largest value that its units may add to a sum
   Vector column_weights;

@@ -163,7 +163,7 @@ class BlockQuery {
     block_.sum_fields();
     block_.visible.states[column] = states;
     block_.fields = (-block_.fields).exp().min(kMostOdds);
-    conditional_.logits(column, block_.fields, Selection::first(kChains), softmax_);
+    conditional_.logits(column, block_.fields, Selection::first(kChains), {}, softmax_);
     softmax_.normalise(network_.spans[column].size, kChains);
   }
 

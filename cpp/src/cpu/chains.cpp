@@ -20,7 +20,9 @@ Chains::Chains(const Network& network)
       without_(Matrix::Zero(kChains + 1, network.width)),
       spare_(round_up(network.width, 8)),
       conditional_(network),
-      softmax_(network.most_states) {}
+      softmax_(network.most_states) {
+  open_.reserve(network.most_states);
+}
 
 void Chains::load(int chain, const Row& row) {
   for (int column = 0; column < network_.columns(); ++column) {
@@ -83,14 +85,39 @@ Softmax& Chains::condition(int column, const Selection& selection) {
       store(without + j, min(cpu::load(full + j) * cpu::load(odds + j), splat(kMostOdds)));
     }
   }
-  conditional_.logits(column, without_, selection, softmax_);
+  list_open_states(column, selection);
+  conditional_.logits(column, without_, selection, open_, softmax_);
   restrict(softmax_, column, selection);
   return softmax_;
 }
 
+void Chains::list_open_states(int column, const Selection& selection) {
+  open_.clear();
+  BySlot<const float*> masks{};
+  auto end = masks.begin();
+  for (const int chain : selection) {
+    const float* mask = rows_[chain].mask(column);
+    if (mask == nullptr) return;
+    if (std::find(masks.begin(), end, mask) == end) *end++ = mask;
+  }
+  for (int state = 0; state < network_.spans[column].size; ++state) {
+    const auto allows = [state](const float* mask) { return mask[state] > kExcluded; };
+    if (std::any_of(masks.begin(), end, allows)) open_.push_back(state);
+  }
+}
+
 void Chains::restrict(Softmax& logits, int column, const Selection& selection) const {
+  const int size = network_.spans[column].size;
+  const float* shared = selection.empty() ? nullptr : rows_[selection[0]].mask(column);
+  const auto has_it = [&](int chain) { return rows_[chain].mask(column) == shared; };
+  if (shared != nullptr && std::all_of(selection.begin(), selection.end(), has_it)) {
+    for (int state = 0; state < size; ++state) {
+      Eigen::Array<float, 1, kChains>::Map(logits.values(state)) += shared[state];
+    }
+    return;
+  }
   for (int slot = 0; slot < selection.size(); ++slot) {
-    rows_[selection[slot]].restrict(column, network_.spans[column].size, logits, slot);
+    rows_[selection[slot]].restrict(column, size, logits, slot);
   }
 }
 

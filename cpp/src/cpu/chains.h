@@ -19,6 +19,7 @@ class Chains {
   void load(int chain, const Row& row);
   void copy(int chain, const Chains& source, int source_chain);
   void set(int chain, int column, State state);
+  void unmask(int chain) { rows_[chain].masks = nullptr; }
   /// Writes the chain's states into one row of a column-major table.
   void write(int chain, State* cell, std::int64_t stride) const;
 
@@ -48,6 +49,8 @@ class Chains {
  private:
   /// exp(-field), which is recomputed only after a cell has changed.
   const float* full_odds_against(int chain);
+  /// Lists in `open_` the states that some selected chain's mask allows.
+  void list_open_states(int column, const Selection& selection);
 
   const Network& network_;
   Eigen::Array<State, kChains, Eigen::Dynamic, Eigen::RowMajor> states_;
@@ -58,6 +61,7 @@ class Chains {
   Matrix without_;
   Vector spare_;
   std::array<Random, kChains> random_;
+  std::vector<int> open_;
   Conditional conditional_;
   Softmax softmax_;
 };

@@ -42,23 +42,39 @@ struct Pair {
 Conditional::Conditional(const Network& network)
     : network_(network), activations_(network.width / 2, 3 * kLanes) {}
 
-template <int States>
-void Conditional::tile(int first_state, int run, float* out) const {
-  const float* odds = row_of(network_.odds, first_state);
-  const std::ptrdiff_t width = network_.width;
+template <int States, typename StateAt>
+void Conditional::tile(const Span& span, const StateAt& state_at, float* out) const {
+  std::array<const float*, States> odds;
+  for (int k = 0; k < States; ++k) odds[k] = row_of(network_.odds, span.first + state_at(k));
   std::array<LongProduct, States> products;
-  for (int unit = 0, hidden = network_.hidden; unit < hidden;) {
+  for (int unit = 0, hidden = network_.hidden, run = span.run; unit < hidden;) {
     for (const int end = std::min(unit + run, hidden); unit < end; unit += 2) {
       const Pair pair = Pair::read(row_of(activations_, unit / 2));
       for (int k = 0; k < States; ++k) {
-        const float* both = odds + k * width + unit;
-        products[k].multiply(pair.factor(splat(both[0]), splat(both[1])));
+        products[k].multiply(pair.factor(splat(odds[k][unit]), splat(odds[k][unit + 1])));
       }
     }
     for (LongProduct& product : products) product.split_exponent();
   }
-  for (std::ptrdiff_t k = 0; k < States; ++k) {
-    store(out + k * kChains, products[k].log() + splat(network_.visible_bias[first_state + k]));
+  for (int k = 0; k < States; ++k) {
+    const std::ptrdiff_t state = state_at(k);
+    store(out + state * kChains,
+          products[k].log() + splat(network_.visible_bias[span.first + state]));
+  }
+}
+
+// Four products at once are the fewest that hide the latency of a multiplication.
+template <typename StateAt>
+void Conditional::tiles(const Span& span, int count, const StateAt& state_at, float* out) const {
+  for (int first = 0; first < count; first += 8) {
+    const auto from_first = [&](int k) { return state_at(first + k); };
+    if (count - first > 6) {
+      tile<8>(span, from_first, out);
+    } else if (count - first > 4) {
+      tile<6>(span, from_first, out);
+    } else {
+      tile<4>(span, from_first, out);
+    }
   }
 }
 
@@ -104,14 +120,16 @@ void Conditional::logits_alone(const Span& span, const float* odds_against, int 
 }
 
 void Conditional::logits(int column, const Matrix& odds_against, const Selection& selection,
-                         Softmax& out) {
+                         const std::vector<int>& open, Softmax& out) {
   const Span span = network_.spans[column];
+  const int wanted = open.empty() ? span.size : static_cast<int>(open.size());
   // In states across chains. A lone packet waits on each multiplication, and so costs three.
   const int alone = selection.size() * (std::max(round_up(span.size) / kLanes, 2) * 3 / 2 + 1);
-  const int together = round_up(selection.size()) / kLanes * (span.size + kTransposing);
-  if (alone < together && network_.odds_by_unit.size() > 0) {
-    // The spare slots are normalised too, and must hold something harmless.
-    std::fill_n(out.values(0), span.size * kChains, 0.0F);
+  const int together = round_up(selection.size()) / kLanes * (wanted + kTransposing);
+  const bool one_by_one = alone < together && network_.odds_by_unit.size() > 0;
+  // What is not computed is normalised too, and must hold something harmless.
+  if (one_by_one || wanted < span.size) std::fill_n(out.values(0), span.size * kChains, 0.0F);
+  if (one_by_one) {
     for (int slot = 0; slot < selection.size(); ++slot) {
       logits_alone(span, row_of(odds_against, selection[slot]), slot, out);
     }
@@ -124,18 +142,11 @@ void Conditional::logits(int column, const Matrix& odds_against, const Selection
         Pair::of(against[i], against[i + 1]).write(row_of(activations_, (unit + i) / 2), kLanes);
       }
     }
-    // Four products at once are the fewest that hide the latency of a multiplication.
-    for (int state = 0; state < span.size;) {
-      float* logits = out.values(state) + slot;
-      const int left = span.size - state;
-      if (left > 6) {
-        tile<8>(span.first + state, span.run, logits);
-      } else if (left > 4) {
-        tile<6>(span.first + state, span.run, logits);
-      } else {
-        tile<4>(span.first + state, span.run, logits);
-      }
-      state += 8;
+    float* logits = out.values(0) + slot;
+    if (wanted == span.size) {
+      tiles(span, wanted, [](int place) { return place; }, logits);
+    } else {
+      tiles(span, wanted, [&](int place) { return open[std::min(place, wanted - 1)]; }, logits);
     }
   }
 }

@@ -16,12 +16,17 @@ class Conditional {
   explicit Conditional(const Network& network);
 
   /// Writes the column's logits. `odds_against` has a row of (1 - p) / p for each chain, and a
-  /// spare one after them.
-  void logits(int column, const Matrix& odds_against, const Selection& selection, Softmax& out);
+  /// spare one after them. Unless `open` is empty, the states that it does not list may be left at
+  /// 0.
+  void logits(int column, const Matrix& odds_against, const Selection& selection,
+              const std::vector<int>& open, Softmax& out);
 
  private:
-  template <int States>
-  void tile(int first_state, int run, float* out) const;
+  /// `state_at` gives the column's state at each of `count` places.
+  template <typename StateAt>
+  void tiles(const Span& span, int count, const StateAt& state_at, float* out) const;
+  template <int States, typename StateAt>
+  void tile(const Span& span, const StateAt& state_at, float* out) const;
   /// The same numbers, to the last bit, with states and not chains across the lanes.
   void logits_alone(const Span& span, const float* odds_against, int slot, Softmax& out);
   template <int Packets>

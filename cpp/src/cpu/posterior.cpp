@@ -28,6 +28,11 @@ bool Posterior::enumerable(int sweeps) const {
          maths::kWorthOfExactness * sweeps * sweep_cost(network_, unknowns_);
 }
 
+void Posterior::forget() {
+  answers_.clear();
+  weighing_.forget();
+}
+
 bool Posterior::recall(const Row& row, float* answer, std::int64_t size) {
   if (row.stride == 1) return false;  // the table has no other row
   std::string key;
@@ -40,13 +45,6 @@ bool Posterior::recall(const Row& row, float* answer, std::int64_t size) {
   const auto [entry, is_new] = answers_.try_emplace(std::move(key), answer);
   if (!is_new) std::copy_n(entry->second, size, answer);
   return !is_new;
-}
-
-float Posterior::trust_in_pool(const Row& row) {
-  const float members = weighing_.weigh(row);
-  const float trust = maths::trust_in(members);
-  weighing_.flatten(trust);
-  return trust;
 }
 
 void Posterior::start(Chains& chains, int column, const Selection& selection) {
@@ -63,6 +61,7 @@ void Posterior::start(Chains& chains, int column, const Selection& selection) {
 
 void Posterior::complete(Cells cells, std::int64_t first, int count, Randomness randomness,
                          State* out) {
+  if (first == 0) forget();
   std::array<int, kChains> sweeps{};
   Selection from_pool;
   for (int chain = 0; chain < count; ++chain) {
@@ -134,7 +133,7 @@ void Posterior::average(const Row& row, float share, const Visit& visit) {
 void Posterior::probabilities(Cells cells, std::int64_t first, int count, int column, float* out) {
   const std::int64_t size = network_.spans[column].size;
   std::fill_n(out + first * size, count * size, 0.0F);
-  if (first == 0) answers_.clear();
+  if (first == 0) forget();
   Selection otherwise_known;
   for (int chain = 0; chain < count; ++chain) {
     const std::int64_t index = first + chain;
@@ -149,8 +148,8 @@ void Posterior::probabilities(Cells cells, std::int64_t first, int count, int co
       enumeration_.solve(row, unknowns_);
       enumeration_.add_probabilities(column, out + index * size);
     } else {
-      const float trust = trust_in_pool(row);
-      weighing_.add_probabilities(column, trust, out + index * size);
+      const float trust = maths::trust_in(weighing_.weigh(row));
+      weighing_.add_probabilities(row, trust, out + index * size);
       average(row, 1 - trust, [&](int sample, float weight, const Softmax* conditionals) {
         conditionals->add_to(out + index * size, sample, weight);
       });
@@ -164,7 +163,7 @@ void Posterior::probabilities(Cells cells, std::int64_t first, int count, int co
 }
 
 void Posterior::activations(Cells cells, std::int64_t first, int count, float* out) {
-  if (first == 0) answers_.clear();
+  if (first == 0) forget();
   for (std::int64_t index = first; index < first + count; ++index) {
     const Row row = Row::of(cells, index);
     float* sum = activations_.setZero().data();
@@ -178,7 +177,7 @@ void Posterior::activations(Cells cells, std::int64_t first, int count, float* o
       enumeration_.solve(row, unknowns_);
       enumeration_.add_activations(sum);
     } else {
-      const float trust = trust_in_pool(row);
+      const float trust = maths::trust_in(weighing_.weigh(row));
       weighing_.add_activations(trust, sum);
       average(row, 1 - trust, [&](int sample, float weight, const Softmax* /*conditionals*/) {
         samples_.add_activations(sample, weight, sum);

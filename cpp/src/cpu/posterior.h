@@ -27,8 +27,7 @@ class Posterior {
   [[nodiscard]] bool enumerable(int sweeps) const;
   /// Copies the answer to an equal row, or else notes that `answer` is about to hold it.
   bool recall(const Row& row, float* answer, std::int64_t size);
-  /// Weighs the pool for a row, and returns the share of the answer that it should give.
-  float trust_in_pool(const Row& row);
+  void forget();
   /// Sets a column of the selected chains to a draw given the members loaded in `downward_`.
   void start(Chains& chains, int column, const Selection& selection);
   /// Runs chains for the row last weighed, and calls `visit(chain, weight, softmax)` for each state

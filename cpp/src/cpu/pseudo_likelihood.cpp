@@ -24,7 +24,8 @@ void PseudoLikelihood::load(Rows rows, Randomness randomness) {
   Selection incomplete;
   for (int chain = 0; chain < rows.count; ++chain) {
     const std::int64_t row = rows.index[chain];
-    chains_.load(chain, {&table_.states(row, 0), nullptr, 1});
+    chains_.load(
+        chain, {&table_.states(row, 0), nullptr, 1, -1, table_.masks_of(row), table_.masks.data()});
     chains_.random(chain) = Random(randomness.seed, randomness.key(row), randomness.step);
     if (table_.empty.row(row).any()) incomplete.add(chain);
   }
@@ -39,14 +40,17 @@ void PseudoLikelihood::load(Rows rows, Randomness randomness) {
       chains_.redraw(column, selection);
     }
   }
-  for (const int chain : incomplete) chains_.write(chain, &table_.states(rows.index[chain], 0), 1);
+  for (const int chain : incomplete) {
+    chains_.write(chain, &table_.states(rows.index[chain], 0), 1);
+    chains_.unmask(chain);
+  }
 }
 
 // A cell that the model has just drawn has no gradient on average, so empty cells are skipped.
 void PseudoLikelihood::add_column(Rows rows, int column) {
   Selection observed;
   for (int chain = 0; chain < rows.count; ++chain) {
-    if (!table_.empty(rows.index[chain], column)) observed.add(chain);
+    if (table_.observes(rows.index[chain], column)) observed.add(chain);
   }
   const int size = network_.spans[column].size;
   Softmax& softmax = chains_.condition(column, observed);

@@ -29,7 +29,7 @@ struct Row {
 
   /// Null if the cell is not limited.
   [[nodiscard]] const float* mask(int column) const {
-    if (masks == nullptr || mask_of == nullptr || column == hidden_column) return nullptr;
+    if (masks == nullptr || mask_of == nullptr) return nullptr;
     if (mask_of[column * stride] < 0) return nullptr;
     return masks + mask_of[column * stride];
   }

@@ -10,6 +10,7 @@ namespace {
 // Groups times states that one average may read, and the fewest groups that it rests on.
 constexpr int kAverageBudget = 24000;
 constexpr int kFewestGroups = 128;
+constexpr std::size_t kMostRememberedChunks = 1 << 15;
 
 /// Of the masses exp(score - peak).
 struct Moments {
@@ -43,7 +44,7 @@ Weighing::Weighing(const Prepared& model)
   groups_.reserve(model.padded_candidates() / kChains);
 }
 
-void Weighing::score(const Row& row, int chunk, float* out) const {
+void Weighing::score(const Row& row, int chunk, float* out) {
   const Candidates& candidates = model_.candidates();
   const int first = chunk * kCandidateChunk;
   std::copy_n(candidates.log_weights.data() + first, kCandidateChunk, out);
@@ -52,22 +53,33 @@ void Weighing::score(const Row& row, int chunk, float* out) const {
     add_scaled(out, row_of(candidates.log_likelihoods, overall) + first, share, kCandidateChunk);
   });
   for (int column = 0; column < model_.network.columns(); ++column) {
-    const float* mask = row.mask(column);
-    if (mask == nullptr) continue;
-    const Span& span = model_.network.spans[column];
-    std::array<Floats, kCandidateChunk / kLanes> allowed;
-    allowed.fill(splat(std::numeric_limits<float>::min()));
-    for (int state = 0; state < span.size; ++state) {
-      if (mask[state] == kExcluded) continue;
-      const float* from = row_of(candidates.log_likelihoods, span.first + state) + first;
-      for (std::size_t i = 0; i < allowed.size(); ++i) {
-        allowed[i] = allowed[i] + exp(load(from + i * kLanes));
-      }
-    }
+    if (row.mask(column) == nullptr) continue;
+    add_scaled(out, masked(row, column, chunk), 1, kCandidateChunk);
+  }
+}
+
+const float* Weighing::masked(const Row& row, int column, int chunk) {
+  const float* mask = row.mask(column);
+  float* out = fresh_.data();
+  if (row.stride > 1) {  // a lone row must not allocate
+    if (remembered_.size() == kMostRememberedChunks) forget();
+    const auto [entry, is_new] = remembered_.try_emplace({mask, chunk});
+    out = entry->second.data();
+    if (!is_new) return out;
+  }
+  const Span& span = model_.network.spans[column];
+  std::array<Floats, kCandidateChunk / kLanes> allowed;
+  allowed.fill(splat(std::numeric_limits<float>::min()));
+  for (int state = 0; state < span.size; ++state) {
+    if (mask[state] <= kExcluded) continue;
+    const float* from = row_of(model_.candidates().log_likelihoods, span.first + state) +
+                        std::ptrdiff_t{chunk} * kCandidateChunk;
     for (std::size_t i = 0; i < allowed.size(); ++i) {
-      store(out + i * kLanes, load(out + i * kLanes) + log(allowed[i]));
+      allowed[i] = allowed[i] + exp(load(from + i * kLanes) + splat(mask[state]));
     }
   }
+  for (std::size_t i = 0; i < allowed.size(); ++i) store(out + i * kLanes, log(allowed[i]));
+  return out;
 }
 
 Weighing::Choice Weighing::choose_one(const Row& row, Random& random) {
@@ -132,15 +144,6 @@ void Weighing::rank(const float* values, int count) {
   }
 }
 
-void Weighing::flatten(float trust) {
-  if (trust == 1) return;
-  rank(scores_.data(),
-       static_cast<int>(std::min<std::int64_t>(maths::kCapped, model_.pool_size())));
-  const float cap = trust * members_.peak() + (1 - trust) * ranked_.back().value;
-  for (float& score : scores_) score = std::min(score, cap);
-  members_.assign(scores_.data(), static_cast<int>(scores_.size()));
-}
-
 // Priority sampling (Duffield, Lund and Thorup): keep the members with the highest mass over a
 // fixed uniform, and raise their masses to the first priority that was left out.
 std::array<Weighing::Start, kStarts> Weighing::choose_starts() {
@@ -186,17 +189,29 @@ void Weighing::thin(int budget) {
   for (Group& group : groups_) group.scale /= total;
 }
 
-void Weighing::add_probabilities(int column, float weight, float* out) {
-  const Span& span = model_.network.spans[column];
-  thin(std::max(kAverageBudget / span.size, kFewestGroups));
+void Weighing::add_probabilities(const Row& row, float weight, float* out) {
+  const Span& span = model_.network.spans[row.hidden_column];
+  const float* mask = row.mask(row.hidden_column);
+  const auto is_open = [](float limit) { return limit > kExcluded; };
+  const auto open = mask != nullptr ? std::count_if(mask, mask + span.size, is_open) : span.size;
+  thin(std::max(kAverageBudget / static_cast<int>(open), kFewestGroups));
+  // A member's states are normalised within the mask.
+  priorities_.assign(scores_.size(), 0);
+  for (int chunk = 0; mask != nullptr && chunk < model_.candidates().chunks; ++chunk) {
+    std::copy_n(masked(row, row.hidden_column, chunk), kCandidateChunk,
+                &priorities_[static_cast<std::size_t>(chunk) * kCandidateChunk]);
+  }
   const float* mass = members_.mass();
   for (int state = 0; state < span.size; ++state) {
+    if (mask != nullptr && !is_open(mask[state])) continue;
     const float* log_likelihoods = row_of(model_.candidates().log_likelihoods, span.first + state);
+    const Floats limit = splat(mask != nullptr ? mask[state] : 0);
     Floats sum = splat(0);
     for (const Group& group : groups_) {
       for (int member = group.first; member < group.first + kChains; member += kLanes) {
         const Floats share = load(mass + member) * splat(group.scale);
-        sum = multiply_add(share, exp(load(log_likelihoods + member)), sum);
+        const Floats logit = load(log_likelihoods + member) + limit - load(&priorities_[member]);
+        sum = multiply_add(share, exp(logit), sum);
       }
     }
     out[state] += weight * sum_of(sum);

@@ -6,6 +6,8 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "cpu/discrete.h"
@@ -20,6 +22,9 @@ class Weighing {
  public:
   explicit Weighing(const Prepared& model);
 
+  /// Call this before the masks of another table are met.
+  void forget() { remembered_.clear(); }
+
   struct Choice {
     int member;
     float among;  ///< the effective number of candidates
@@ -31,22 +36,20 @@ class Weighing {
   /// methods use fixed noise, so that a small change to the row changes their results little.
   float weigh(const Row& row);
 
-  /// Caps the heaviest members, the more the lower `trust` is. Chains may be unable to leave the
-  /// cluster that they start in, and a few members would then decide everything.
-  void flatten(float trust);
-
   struct Start {
     int member;
     int copy;  ///< tells apart chains that start from the same member
     float weight;
   };
   std::array<Start, kStarts> choose_starts();
-  /// Both add `weight` times the weighted average over members.
-  void add_probabilities(int column, float weight, float* out);
+  /// Both add `weight` times the weighted average over members, the first for the hidden column.
+  void add_probabilities(const Row& row, float weight, float* out);
   void add_activations(float weight, float* out);
 
  private:
-  void score(const Row& row, int chunk, float* out) const;
+  void score(const Row& row, int chunk, float* out);
+  /// log P(the cell's mask | member), for a chunk of members. It holds until the next call.
+  const float* masked(const Row& row, int column, int chunk);
   /// Fills `groups_` with about `budget` groups of members that stand for them all.
   void thin(int budget);
 
@@ -70,6 +73,10 @@ class Weighing {
   Discrete starts_;
   std::vector<Ranked> ranked_;
   std::vector<Group> groups_;
+  using Chunk = std::array<float, kCandidateChunk>;
+  Chunk fresh_{};
+  /// By mask and chunk, since the rows of a table share a few masks.
+  std::map<std::pair<const float*, int>, Chunk> remembered_;
 };
 
 }  // namespace mdcrbm::cpu

@@ -13,11 +13,15 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Family, {{Family::kFinite, nullptr},
                                       {Family::kSoftplus, "softplus"},
                                       {Family::kCircle, "circle"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RealUnits, family, mean, spread)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Formula, column, is_ratio, dated, parts, factors, slack)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lookup, column, source, labels)
+// Format version 1 lacks some of these keys, and means their defaults.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Formula, column, is_ratio, is_product, dated, parts,
+                                                factors, slack, constant, soft, narrow, typical)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lookup, column, source, labels, inner, equal,
+                                                neutral, soft, doubt, unanswered)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, lower, upper)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, column, labels, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rule, first, second)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Links, formulas, lookups, rules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Links, formulas, lookups, orders, rules)
 
 namespace {
 

@@ -41,7 +41,7 @@ class LoadedRbm final : public Loaded {
   /// The most values that a query gives for one row.
   [[nodiscard]] std::size_t widest_answer() const {
     int widest = latent_units;
-    for (const Column& column : model.columns) widest = std::max(widest, column.states());
+    for (const Column& column : model.columns) widest = std::max(widest, column.states() + 1);
     return widest;
   }
 
@@ -119,7 +119,9 @@ class RbmRows final : public Rows {
   [[nodiscard]] double sampled(std::int64_t row, int field) const override {
     const Notation& notation = rbm_.notations[field];
     const std::int64_t at = notation.column * rows_ + row;
-    return notation.kind == MDCRBM_LABELS ? drawn_states_[at] : drawn_values_[at];
+    if (notation.kind != MDCRBM_LABELS) return drawn_values_[at];
+    const bool is_skipped = drawn_states_[at] >= rbm_.model.columns[notation.column].states();
+    return is_skipped ? kNaN : drawn_states_[at];
   }
 
   void probabilities(int field, double* out) override {
@@ -134,13 +136,15 @@ class RbmRows final : public Rows {
     std::fill(set_aside_.begin(), set_aside_.end(), kUnknown);
     const Aside aside{&states_[column * rows_], set_aside_};
     aside.swap();
-    answer(rbm_.model.columns[column].states(), out, [&](float* found) {
-      rbm_.predictor.probabilities(given(), false, column, execution_, found);
-    });
+    // What the labels leave of 1 is the chance that the question is skipped.
+    answer(rbm_.logic.outcomes(column), rbm_.model.columns[column].states(), out,
+           [&](float* found) {
+             rbm_.predictor.probabilities(given(), false, column, execution_, found);
+           });
   }
 
   void activations(double* out) override {
-    answer(rbm_.latent_units, out,
+    answer(rbm_.latent_units, rbm_.latent_units, out,
            [&](float* found) { rbm_.predictor.activations(given(), false, execution_, found); });
   }
 
@@ -184,10 +188,12 @@ class RbmRows final : public Rows {
   }
 
   template <typename Work>
-  void answer(int width, double* out, const Work& work) {
+  void answer(int width, int kept, double* out, const Work& work) {
     answers_.resize(rows_ * width);
     run([&] { work(answers_.data()); });
-    std::copy(answers_.begin(), answers_.end(), out);
+    for (std::int64_t row = 0; row < rows_; ++row) {
+      std::copy_n(&answers_[row * width], kept, out + row * kept);
+    }
   }
 
   const LoadedRbm& rbm_;

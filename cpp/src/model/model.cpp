@@ -48,7 +48,7 @@ Coding coding_of(const Column& column) {
 
 Layout::Layout(const std::vector<Column>& columns, int hidden) : hidden_(hidden), first_state_{0} {
   require(hidden >= 1 && hidden <= kMaxHidden, "the number of latent units is out of range");
-  require(!columns.empty() && columns.size() <= kMaxColumns,
+  require(!columns.empty() && columns.size() <= kMaxColumnsInAll,
           "the number of columns is out of range");
   for (const Column& column : columns) {
     require(column.states() >= 1 && column.states() <= kMaxLabels,
@@ -61,58 +61,20 @@ Layout::Layout(const std::vector<Column>& columns, int hidden) : hidden_(hidden)
   require(states() <= kMaxStates, "the columns have too many states in all");
 }
 
-void Layout::check(Cells cells, bool allow_unknown) const {
-  for (int column = 0; column < columns(); ++column) {
-    const State* states = cells.states + column * cells.rows;
-    // Adding one wraps the unknown state to zero.
-    const State shift = allow_unknown ? 1 : 0;
-    State highest = 0;
-    for (std::int64_t row = 0; row < cells.rows; ++row) {
-      highest = std::max(highest, static_cast<State>(states[row] + shift));
-    }
-    require(highest < states_of(column) + shift, "a cell is not a state of its column");
-  }
+bool are_states(const State* cells, std::int64_t count, int states, bool allow_unknown) {
+  // Adding one wraps the unknown state to zero.
+  const State shift = allow_unknown ? 1 : 0;
+  State highest = 0;
+  for (std::int64_t i = 0; i < count; ++i)
+    highest = std::max(highest, static_cast<State>(cells[i] + shift));
+  return highest < states + shift;
 }
 
-void Model::check_links() const {
-  const auto count = static_cast<int>(columns.size());
-  require(free_columns() >= 1 && count <= 2 * kMaxColumns, "the number of columns is out of range");
-  const auto is = [&](bool numeric, int column, int first, int end) {
-    return column >= first && column < end && columns[column].numbers.has_value() == numeric;
-  };
-  const auto are_labels = [&](const std::vector<int>& labels, int column) {
-    return std::all_of(labels.begin(), labels.end(),
-                       [&](int label) { return label >= 0 && label < columns[column].states(); });
-  };
-  std::set<int> derived;
-  for (const Formula& formula : links.formulas) {
-    const std::size_t parts = formula.parts.size();
-    require(is(true, formula.column, free_columns(), count) &&
-                derived.insert(formula.column).second &&
-                (formula.is_ratio ? parts == 2 : parts >= 1) && formula.factors.size() == parts &&
-                formula.slack.size() == parts &&
-                std::set<int>(formula.parts.begin(), formula.parts.end()).size() == parts,
-            "a formula does not match the columns");
-    for (std::size_t i = 0; i < parts; ++i) {
-      require(is(true, formula.parts[i], 0, free_columns()) && formula.factors[i] > 0 &&
-                  formula.slack[i] >= 0 && std::isfinite(formula.factors[i] + formula.slack[i]),
-              "a formula has an impossible part");
-    }
-  }
-  for (const Lookup& lookup : links.lookups) {
-    require(is(false, lookup.column, free_columns(), count) &&
-                derived.insert(lookup.column).second &&
-                is(false, lookup.source, 0, free_columns()) &&
-                lookup.labels.size() == columns[lookup.source].labels.size() &&
-                are_labels(lookup.labels, lookup.column),
-            "a lookup does not match the columns");
-  }
-  for (const Rule& rule : links.rules) {
-    for (const Condition* condition : {&rule.first, &rule.second}) {
-      require(condition->column >= 0 && condition->column < count &&
-                  are_labels(condition->labels, condition->column),
-              "a rule does not match the columns");
-    }
+void Layout::check(Cells cells, bool allow_unknown) const {
+  for (int column = 0; column < columns(); ++column) {
+    require(are_states(cells.states + column * cells.rows, cells.rows, states_of(column),
+                       allow_unknown),
+            "a cell is not a state of its column");
   }
 }
 

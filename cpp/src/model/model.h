@@ -13,6 +13,8 @@
 namespace mdcrbm {
 
 inline constexpr int kMaxColumns = 1000;
+/// With the hidden and the derived ones.
+inline constexpr int kMaxColumnsInAll = 4 * kMaxColumns;
 inline constexpr int kMaxLabels = 20000;
 inline constexpr int kMaxHidden = 2048;
 inline constexpr int kMaxStates = 200000;
@@ -36,6 +38,8 @@ struct Column {
     return numbers ? numbers->states() : static_cast<int>(labels.size());
   }
 };
+
+bool are_states(const State* cells, std::int64_t count, int states, bool allow_unknown);
 
 /// Owns the arrays that a `Shape` points to.
 class Layout {
@@ -91,6 +95,7 @@ struct Model {
   void check() const;
   /// The part of `check` that needs no parameters.
   void check_links() const;
+  void check(const Condition& condition) const;
 };
 
 }  // namespace mdcrbm

@@ -2,46 +2,70 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <map>
 #include <utility>
+
+#include "queries/masking.h"
 
 namespace mdcrbm {
 namespace {
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-constexpr double kArithmeticError = 1e-9;
+constexpr std::size_t kFewValues = 16;
 
 bool contains(const std::vector<int>& values, int value) {
   return std::find(values.begin(), values.end(), value) != values.end();
 }
 
-/// Adds a mask of the source's states that `mask` allows and that have `label`. -1 if none is left.
-std::int32_t narrow(List<float>& masks, std::int32_t mask, const Lookup& lookup, int label) {
-  const auto narrowed = static_cast<std::int32_t>(masks.size());
-  for (std::size_t state = 0; state < lookup.labels.size(); ++state) {
-    const bool allowed = lookup.labels[state] == label && (mask < 0 || masks[mask + state] == 0);
-    masks.push_back(allowed ? 0 : kExcluded);
-  }
-  return std::find(masks.begin() + narrowed, masks.end(), 0.0F) != masks.end() ? narrowed : -1;
+bool is_within(const Condition& condition, double value) {
+  return condition.low <= condition.high ? value >= condition.low && value < condition.high
+                                         : value >= condition.low || value < condition.high;
 }
 
 }  // namespace
 
-Logic::Logic(const Model& model) : model_(model), slot_(model.columns.size(), -1) {
-  const auto track = [&](int column) {
-    if (slot_[column] >= 0 || !model.columns[column].numbers) return;
-    slot_[column] = static_cast<int>(tracked_.size());
-    tracked_.push_back(column);
-  };
+Logic::Logic(const Model& model, const std::vector<Condition>& limits)
+    : model_(model), roles_(model.columns.size()) {
   for (const Formula& formula : model.links.formulas) {
+    roles_[formula.column].formula = &formula;
     track(formula.column);
-    for (const int part : formula.parts) track(part);
+    for (const int part : formula.parts) {
+      track(part);
+      const NumberTable& pieces = codec(part).table();
+      roles_[part].is_part = true;
+      roles_[part].is_few = pieces.low.size() <= kFewValues && pieces.low == pieces.high &&
+                            static_cast<int>(pieces.low.size()) == pieces.states;
+    }
+  }
+  for (const Lookup& lookup : model.links.lookups) {
+    Role& role = roles_[lookup.column];
+    role.lookup = &lookup;
+    role.listed.resize(model.columns[lookup.column].states() + 1);
+    for (const int entry : lookup.labels) {
+      if (entry >= 0) role.listed[entry] += 1 / static_cast<float>(lookup.labels.size());
+    }
+    role.skips = role.listed.back() > 0;
+    roles_[lookup.source].users.push_back(&lookup);
+    for (const int column : {lookup.column, lookup.inner, lookup.equal}) {
+      if (column >= 0) track(column);
+    }
+  }
+  for (const Order& order : model.links.orders) {
+    track(order.lower);
+    track(order.upper);
   }
   for (const Rule& rule : model.links.rules) {
     track(rule.first.column);
     track(rule.second.column);
   }
+  for (const Condition& limit : limits) {
+    model.check(limit);
+    track(limit.column);
+  }
+}
+
+void Logic::track(int column) {
+  if (tracks(column) || !model_.columns[column].numbers) return;
+  roles_[column].slot = static_cast<int>(tracked_.size());
+  tracked_.push_back(column);
 }
 
 const NumberCodec& Logic::codec(int column) const {
@@ -51,252 +75,162 @@ const NumberCodec& Logic::codec(int column) const {
 }
 
 void Logic::set_number(Table& table, int column, std::int64_t row, double value) const {
-  if (!std::isfinite(value)) value = kNaN;
+  if (!std::isfinite(value)) value = kNoNumber;
   const NumberCodec::Cell cell = codec(column).encode(value);
   table.states(column, row) = cell.state;
   table.leans(column, row) = cell.lean;
-  table.numbers(slot_[column], row) = value;
+  number(table, column, row) = value;
 }
 
-void Logic::encode(Table& table, int column) const {
-  if (slot_[column] < 0) return;
-  for (std::int64_t row = 0; row < table.rows; ++row) {
-    const double value = number(table, column, row);
-    set_number(table, column, row, value);
-  }
+void Logic::forget(Table& table, int column, std::int64_t row) const {
+  table.states(column, row) = kUnknown;
+  table.leans(column, row) = 0;
+  if (tracks(column)) number(table, column, row) = kNoNumber;
 }
 
 void Logic::encode_free(Table& table) const {
-  for (int column = 0; column < model_.free_columns(); ++column) encode(table, column);
+  for (const int column : tracked_) {
+    for (std::int64_t row = 0; column < model_.free_columns() && row < table.rows; ++row) {
+      set_number(table, column, row, number(table, column, row));
+    }
+  }
 }
 
-int Logic::unknown_parts(const Formula& formula, const Table& table, std::int64_t row) {
-  return static_cast<int>(std::count_if(formula.parts.begin(), formula.parts.end(),
-                                        [&](int part) { return !table.knows(part, row); }));
+Table Logic::copy(TableView view, std::int64_t first, std::int64_t count) const {
+  const auto columns = static_cast<int>(model_.columns.size());
+  Table table{count,
+              {columns, count, kUnknown},
+              {columns, count, 0.0F},
+              {static_cast<int>(tracked_.size()), count, kNoNumber},
+              {0, count, -1}};
+  if (view.states == nullptr) return table;
+  table.states.read(view.states + first, view.rows);
+  table.leans.read(view.leans + first, view.rows);
+  if (!tracked_.empty()) table.numbers.read(view.numbers + first, view.rows);
+  return table;
 }
 
 bool Logic::is_open(const Table& table, std::int64_t row) const {
-  const auto& formulas = model_.links.formulas;
-  return std::any_of(formulas.begin(), formulas.end(), [&](const Formula& formula) {
+  const auto rests_on_several = [&](const Formula& formula) {
     return table.knows(formula.column, row) && unknown_parts(formula, table, row) > 1;
-  });
-}
-
-double Logic::term(const Formula& formula, int position, const Table& table,
-                   std::int64_t row) const {
-  return formula.factors[position] * number(table, formula.parts[position], row);
-}
-
-double Logic::evaluate(const Formula& formula, const Table& table, std::int64_t row) const {
-  if (formula.is_ratio) return term(formula, 0, table, row) / term(formula, 1, table, row);
-  double sum = 0;
-  for (int i = 0; i < static_cast<int>(formula.parts.size()); ++i) {
-    sum += term(formula, i, table, row);
-  }
-  return sum;
-}
-
-bool Logic::holds(const Formula& formula, const Table& table, std::int64_t row,
-                  const State* given) const {
-  const auto slack_of = [&](std::size_t i) {
-    const int part = formula.parts[i];
-    const bool solved = given != nullptr && given[part * table.rows + row] == kUnknown;
-    return solved ? std::max(formula.slack[i], codec(part).grid() / 2) : formula.slack[i];
   };
-  const double expected = evaluate(formula, table, row);
-  if (!std::isfinite(expected)) return true;  // a trip of no duration may have any speed
-  const NumberTable& column = codec(formula.column).table();
-  double gap = number(table, formula.column, row) - expected;
-  if (column.period > 0) gap -= column.period * std::rint(gap / column.period);
-
-  double slack = 0;
-  if (formula.is_ratio) {
-    const double below = formula.factors[1] * slack_of(1);
-    slack = (formula.factors[0] * slack_of(0) + std::abs(expected) * below) /
-            std::max(std::abs(term(formula, 1, table, row)) - below, kArithmeticError);
-  } else {
-    for (std::size_t i = 0; i < formula.parts.size(); ++i) {
-      slack += formula.factors[i] * slack_of(i);
-    }
-  }
-  const double arithmetic = kArithmeticError * (formula.dated ? 1e4 : 1 + std::abs(expected));
-  return std::abs(gap) <= codec(formula.column).grid() / 2 + slack + arithmetic;
+  const auto rests_on_derived = [&](const Lookup& lookup) {
+    return lookup.source >= model_.free_columns() && table.knows(lookup.column, row) &&
+           !table.knows(lookup.source, row);
+  };
+  const Links& links = model_.links;
+  return std::any_of(links.formulas.begin(), links.formulas.end(), rests_on_several) ||
+         std::any_of(links.lookups.begin(), links.lookups.end(), rests_on_derived);
 }
 
-Logic::Solution Logic::solve(const Formula& formula, int position, const Table& table,
-                             std::int64_t row) const {
-  const NumberCodec& column = codec(formula.column);
-  const double factor = formula.factors[position];
-  double wanted = number(table, formula.column, row);
-  const double rounding = std::max(column.grid() / 2, kArithmeticError);
-  if (formula.is_ratio) {
-    const double other = term(formula, 1 - position, table, row) / factor;
-    if (position == 0) return {wanted * other, std::abs(other) * rounding};
-    return {other / wanted, std::abs(other) * rounding / (wanted * wanted)};
-  }
-  for (int i = 0; i < static_cast<int>(formula.parts.size()); ++i) {
-    if (i != position) wanted -= term(formula, i, table, row);
-  }
-  const double period = column.table().period;
-  if (period > 0 && codec(formula.parts[position]).table().period == 0) {
-    // A duration that rounding has made slightly negative is zero, and not a whole day.
-    wanted = std::max(wanted - period * std::floor((wanted + rounding) / period), 0.0);
-  }
-  return {wanted / factor, rounding / factor};
-}
-
-double Logic::settle(const Formula& formula, int position, double value) const {
-  const NumberCodec& part = codec(formula.parts[position]);
-  return codec(formula.column).table().period > 0 ? part.round(value) : part.snap(value);
-}
-
-double Logic::doubt(const Formula& formula, int position, Solution solution, const Table& table,
-                    std::int64_t row) const {
-  double doubt = solution.leeway;
-  for (int i = 0; i < static_cast<int>(formula.parts.size()); ++i) {
-    if (i == position) continue;
-    const double slope = formula.is_ratio ? solution.value / number(table, formula.parts[i], row)
-                                          : formula.factors[i] / formula.factors[position];
-    doubt += std::abs(slope) * formula.slack[i];
-  }
-  return doubt;
-}
-
-// Each formula leaves its part some room, so one's solution alone might break another.
-double Logic::solve_all(const Formula& formula, int position, const Table& table,
-                        std::int64_t row) const {
-  const int part = formula.parts[position];
-  const Solution own = solve(formula, position, table, row);
-  double value = own.value;
-  double room = doubt(formula, position, own, table, row);
-  for (const Formula& other : model_.links.formulas) {
-    const auto found = std::find(other.parts.begin(), other.parts.end(), part);
-    if (&other == &formula || found == other.parts.end() || !table.knows(other.column, row) ||
-        unknown_parts(other, table, row) > 1) {
-      continue;
-    }
-    const auto place = static_cast<int>(found - other.parts.begin());
-    const Solution next = solve(other, place, table, row);
-    const double next_room = doubt(other, place, next, table, row);
-    const double low = std::max(next.value - next_room, value - room);
-    const double high = std::min(next.value + next_room, value + room);
-    if (!std::isfinite(next.value + next_room) || low > high + codec(part).grid()) continue;
-    value = (low + high) / 2;
-    room = std::abs(high - low) / 2;
-  }
-  return value;
-}
-
-bool Logic::apply(const Formula& formula, Table& table, std::int64_t row,
-                  const State* given) const {
-  const int unknown = unknown_parts(formula, table, row);
-  if (unknown != 1) return unknown > 1 || holds(formula, table, row, given);
-  int position = 0;
-  while (table.knows(formula.parts[position], row)) ++position;
-  const int part = formula.parts[position];
-  const double value = settle(formula, position, solve_all(formula, position, table, row));
-  // Such as a trip that would end before it starts.
-  if (value < 0 && codec(part).table().low.front() >= 0) return false;
-  set_number(table, part, row, value);
-  return true;
-}
-
-void Logic::apply_formulas(Table& table, std::int64_t row, const State* given, bool lenient) const {
-  // Each pass may solve a part that another formula was waiting for.
-  for (bool progress = true; std::exchange(progress, false);) {
+void Logic::propagate(Table& table, const State* given, const Terms& terms) const {
+  const auto on_rows = [&](const auto& step) {
+    bool learnt = false;
+    for (std::int64_t row = 0; row < table.rows; ++row) learnt |= step(row);
+    return learnt;
+  };
+  // Each pass may settle a column that another link was waiting for.
+  for (bool learnt = true; std::exchange(learnt, false);) {
     for (const Formula& formula : model_.links.formulas) {
-      if (!table.knows(formula.column, row)) continue;
-      const int unknown = unknown_parts(formula, table, row);
-      if (!apply(formula, table, row, given)) {
-        if (!lenient) throw Contradiction(Contradiction::Kind::kLink, formula.column, row);
-        set_number(table, formula.column, row, kNaN);
-      }
-      progress |= unknown_parts(formula, table, row) < unknown;
+      learnt |= on_rows([&](auto row) { return apply(formula, table, row, given, terms.lenient); });
     }
-  }
-  derive_numbers(table, row);
-}
-
-void Logic::derive_numbers(Table& table, std::int64_t row) const {
-  for (const Formula& formula : model_.links.formulas) {
-    if (table.knows(formula.column, row) || unknown_parts(formula, table, row) > 0) continue;
-    const double value = codec(formula.column).round(evaluate(formula, table, row));
-    number(table, formula.column, row) = std::isfinite(value) ? value : kNaN;
-  }
-}
-
-void Logic::apply_lookups(Table& table, std::int64_t row, bool lenient) const {
-  for (const Lookup& lookup : model_.links.lookups) {
-    if (!table.knows(lookup.source, row)) continue;
-    const int label = lookup.labels[table.states(lookup.source, row)];
-    if (!lenient && table.knows(lookup.column, row) && table.states(lookup.column, row) != label) {
-      throw Contradiction(Contradiction::Kind::kLink, lookup.column, row);
-    }
-    table.states(lookup.column, row) = static_cast<State>(label);
-  }
-}
-
-// A known district leaves its unknown zone only the zones within it.
-void Logic::mask_sources(Deduced& deduced, bool lenient) const {
-  Table& table = deduced.table;
-  List<float>& masks = deduced.masks;
-  for (const Lookup& lookup : model_.links.lookups) {
-    using Narrowing = std::pair<std::int32_t, int>;
-    std::map<Narrowing, std::int32_t, std::less<>,
-             FromArena<std::pair<const Narrowing, std::int32_t>>>
-        made;
-    for (std::int64_t row = 0; row < table.rows; ++row) {
-      if (table.knows(lookup.source, row) || !table.knows(lookup.column, row)) continue;
-      if (masks.empty()) table.mask_of = {model_.free_columns(), table.rows, -1};
-      std::int32_t& mask = table.mask_of(lookup.source, row);
-      const int label = table.states(lookup.column, row);
-      const auto [entry, is_new] = made.try_emplace({mask, label});
-      if (is_new) entry->second = narrow(masks, mask, lookup, label);
-      if (entry->second >= 0) {
-        mask = entry->second;
-      } else if (lenient) {
-        table.states(lookup.column, row) = kUnknown;
-      } else {
-        throw Contradiction(Contradiction::Kind::kLink, lookup.column, row);
-      }
+    for (const Lookup& lookup : model_.links.lookups) {
+      learnt |= on_rows([&](auto row) { return apply(lookup, table, row, terms.lenient); });
     }
   }
 }
 
-Table Logic::copy(TableView view) const {
-  const auto columns = static_cast<int>(model_.columns.size());
-  return {view.rows,
-          {columns, view.rows, view.states},
-          {columns, view.rows, view.leans},
-          {static_cast<int>(tracked_.size()), view.rows, view.numbers},
-          {0, view.rows, -1}};
-}
-
-Deduced Logic::deduce(TableView view, bool lenient) const {
-  Deduced deduced{copy(view), {}};
-  for (std::int64_t row = 0; row < view.rows; ++row) {
-    apply_formulas(deduced.table, row, view.states, lenient);
-    apply_lookups(deduced.table, row, lenient);
-    if (const int rule = broken_rule(deduced.table, row); rule >= 0) {
+Deduced Logic::deduce(Table table, const Terms& terms) const {
+  const Grid<State> given = table.states;
+  Deduced deduced{std::move(table), {}, List<float>(given.rows())};
+  Table& rows = deduced.table;
+  Masking masking(*this, terms, deduced);
+  propagate(rows, given.data(), terms);
+  // Tied columns can settle a formula's part, which can then settle another tied column.
+  if (masking.mask_sources()) {
+    propagate(rows, given.data(), terms);
+    masking.mask_sources();
+  }
+  for (std::int64_t row = 0; row < rows.rows && !model_.links.rules.empty(); ++row) {
+    if (const int rule = broken_rule(rows, row); rule >= 0) {
       throw Contradiction(Contradiction::Kind::kRule, rule, row);
     }
   }
-  mask_sources(deduced, lenient);
+  for (const Formula& formula : model_.links.formulas) {
+    for (std::int64_t row = 0; formula.narrow && terms.stand_ins && row < rows.rows; ++row) {
+      if (!guess(formula, rows, row)) continue;
+      for (const Formula& other : model_.links.formulas) {
+        if (&other != &formula && other.narrow) apply(other, rows, row, given.data(), true);
+      }
+    }
+  }
+  masking.finish();
   return deduced;
 }
 
-void Logic::derive(Table& table, std::int64_t row) const {
-  derive_numbers(table, row);
-  apply_lookups(table, row, true);
+int Logic::entry(const Lookup& lookup, const Table& table, std::int64_t row) const {
+  const std::size_t state = table.states(lookup.source, row);
+  // A source that is skipped, or that has no value, leaves the first entry.
+  return lookup.labels[state < lookup.labels.size() ? state : 0];
+}
+
+void Logic::copy_cell(Table& table, int from, int to, std::int64_t row) const {
+  if (tracks(to)) {
+    set_number(table, to, row, number(table, from, row));
+  } else if (table.states(from, row) < model_.columns[to].states()) {
+    table.states(to, row) = table.states(from, row);
+  }
+}
+
+bool Logic::fill(const Lookup& lookup, int entry, Table& table, std::int64_t row) const {
+  const int column = lookup.column;
+  if (entry < 0) {
+    copy_cell(table, entry == Lookup::kInner ? lookup.inner : lookup.equal, column, row);
+    return table.knows(column, row);
+  }
+  if (tracks(column) && entry < codec(column).states()) {
+    const auto state = static_cast<State>(entry);
+    const double value = codec(column).decode(state, 0);
+    if (value != codec(column).decode(state, 1)) return false;
+    number(table, column, row) = value;
+  }
+  table.states(column, row) = static_cast<State>(entry);
+  return true;
+}
+
+bool Logic::fits(const Lookup& lookup, int entry, const Table& table, std::int64_t row) const {
+  const int state = table.states(lookup.column, row);
+  if (entry >= 0 || is_listed(lookup.column, state)) return entry == state;
+  if (lookup.equal < 0 || !table.knows(lookup.equal, row)) return true;
+  const bool same = number(table, lookup.equal, row) == number(table, lookup.column, row);
+  return same == (entry == Lookup::kEqual);
+}
+
+bool Logic::apply(const Lookup& lookup, Table& table, std::int64_t row, bool lenient) const {
+  const int column = lookup.column;
+  const bool has_source = table.knows(lookup.source, row);
+  if (!table.knows(column, row)) {
+    return has_source && fill(lookup, entry(lookup, table, row), table, row);
+  }
+  if (!lookup.soft && has_source && !fits(lookup, entry(lookup, table, row), table, row)) {
+    if (!lenient) throw Contradiction(Contradiction::Kind::kLink, column, row);
+    forget(table, column, row);
+    return fill(lookup, entry(lookup, table, row), table, row);
+  }
+  const int holder = lookup.inner >= 0 ? lookup.inner : lookup.equal;
+  if (holder < 0 || table.knows(holder, row) || !fits(lookup, Lookup::kInner, table, row)) {
+    return false;
+  }
+  copy_cell(table, column, holder, row);
+  return table.knows(holder, row);
 }
 
 bool Logic::meets(const Condition& condition, const Table& table, std::int64_t row) const {
   const int column = condition.column;
   const State state = table.states(column, row);
-  if (slot_[column] < 0) return contains(condition.labels, state);
-  if (state != kUnknown && codec(column).is_code(state)) return false;
-  const double value = number(table, column, row);
-  return value >= condition.low && value < condition.high;
+  if (contains(condition.labels, state)) return true;
+  if (!model_.columns[column].numbers || codec(column).is_code(state)) return false;
+  return is_within(condition, number(table, column, row));
 }
 
 int Logic::broken_rule(const Table& table, std::int64_t row) const {
@@ -309,33 +243,22 @@ int Logic::broken_rule(const Table& table, std::int64_t row) const {
 
 // Bins are cut at a rule's bounds, so a state's centre speaks for all its values.
 bool Logic::state_meets(const Condition& condition, int column, int state) const {
-  for (const Lookup& lookup : model_.links.lookups) {
-    if (lookup.column == condition.column && lookup.source == column) {
-      return contains(condition.labels, lookup.labels[state]);
-    }
+  if (const Lookup* lookup = lookup_of(condition.column); lookup && lookup->source == column) {
+    const int entry = lookup->labels[state];
+    return entry >= 0 && state_meets(condition, condition.column, entry);
   }
   if (condition.column != column) return false;
-  if (slot_[column] < 0) return contains(condition.labels, state);
-  if (codec(column).is_code(state)) return false;
-  const double centre = codec(column).centres()[state];
-  return centre >= condition.low && centre < condition.high;
+  if (!model_.columns[column].numbers) return contains(condition.labels, state);
+  return !codec(column).is_code(state) && is_within(condition, codec(column).centres()[state]);
 }
 
 void Logic::exclude(int column, const Table& table, std::int64_t row, float* probabilities) const {
-  const auto zero_where = [&](const auto& excluded) {
-    for (int state = 0; state < model_.columns[column].states(); ++state) {
-      if (excluded(state)) probabilities[state] = 0;
-    }
-  };
-  for (const Lookup& lookup : model_.links.lookups) {
-    if (lookup.source != column || !table.knows(lookup.column, row)) continue;
-    zero_where([&](int state) { return lookup.labels[state] != table.states(lookup.column, row); });
-  }
   for (const Rule& rule : model_.links.rules) {
     const bool first = meets(rule.first, table, row);
     if (!first && !meets(rule.second, table, row)) continue;
-    zero_where(
-        [&](int state) { return state_meets(first ? rule.second : rule.first, column, state); });
+    for (int state = 0; state < model_.columns[column].states(); ++state) {
+      if (state_meets(first ? rule.second : rule.first, column, state)) probabilities[state] = 0;
+    }
   }
 }
 

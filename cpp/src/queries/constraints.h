@@ -1,7 +1,8 @@
-// Applies a model's links and rules to single rows. Nothing here is random.
+// Applies a model's links and rules to rows. Nothing here is random.
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <stdexcept>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "queries/table.h"
 
 namespace mdcrbm {
+
+inline constexpr double kNoNumber = std::numeric_limits<double>::quiet_NaN();
 
 /// A row of a query that cannot be.
 class Contradiction : public std::invalid_argument {
@@ -26,10 +29,24 @@ class Contradiction : public std::invalid_argument {
   std::int64_t row;
 };
 
+/// What a query asks of all its rows.
+struct Terms {
+  /// A derived cell that contradicts its link is an error, or else counts as unknown.
+  bool lenient = false;
+  /// Whether unknown cells may be given stand-ins that spare sampling: a neutral state where an
+  /// inner column is unused, and a guess at the first part of a narrow formula.
+  bool stand_ins = true;
+  const std::vector<Condition>* limits = nullptr;  ///< that every drawn row meets; see `Logic`
+  const float* shift = nullptr;                    ///< of the visible biases
+  int answered = -1;  ///< a column that takes its inner one's value, though that is unknown
+};
+
 /// A query's table with all that follows from its cells filled in.
 struct Deduced {
   Table table;
   List<float> masks;
+  /// By row, the logarithm of the chance that it departs from the joint states that it was given.
+  List<float> misfit;
 
   /// The free columns of this table or of a selection from it.
   [[nodiscard]] Cells cells(const Table& rows) const {
@@ -40,39 +57,56 @@ struct Deduced {
 
 class Logic {
  public:
-  /// `model` must outlive this.
-  explicit Logic(const Model& model);
+  /// `model` must outlive this. The columns of `limits` are tracked too, after the others.
+  explicit Logic(const Model& model, const std::vector<Condition>& limits = {});
 
+  [[nodiscard]] const Model& model() const { return model_; }
   /// The numeric columns whose values, and not only states, the links and rules need.
   [[nodiscard]] const std::vector<int>& tracked() const { return tracked_; }
+  [[nodiscard]] bool tracks(int column) const { return roles_[column].slot >= 0; }
+  /// Null unless the column is derived in that way.
+  [[nodiscard]] const Formula* formula_of(int column) const { return roles_[column].formula; }
+  [[nodiscard]] const Lookup* lookup_of(int column) const { return roles_[column].lookup; }
+  /// Whether the column has one more state than its own, for a skipped question. In a query that
+  /// state stands for an empty cell, which may also be an answer that is missing.
+  [[nodiscard]] bool skips(int column) const { return roles_[column].skips; }
+  [[nodiscard]] int outcomes(int column) const {
+    return model_.columns[column].states() + (skips(column) ? 1 : 0);
+  }
+  /// Whether the column's lookup names this state itself.
+  [[nodiscard]] bool is_listed(int column, int state) const {
+    return roles_[column].listed[state] > 0;
+  }
   [[nodiscard]] const NumberCodec& codec(int column) const;
+
   [[nodiscard]] double number(const Table& table, int column, std::int64_t row) const {
-    return table.numbers(slot_[column], row);
+    return table.numbers(roles_[column].slot, row);
   }
   double& number(Table& table, int column, std::int64_t row) const {
-    return table.numbers(slot_[column], row);
+    return table.numbers(roles_[column].slot, row);
   }
   /// Sets the cell too.
   void set_number(Table& table, int column, std::int64_t row, double value) const;
-  /// Sets a tracked column's cells from its values. A draw needs only the values, and so one that
-  /// was derived has no state until this is called, and one that was drawn has no lean.
-  void encode(Table& table, int column) const;
-  /// Makes completed rows ready for the engine.
+  void forget(Table& table, int column, std::int64_t row) const;
+  /// Gives the drawn numbers of free columns their leans, which makes rows ready for the engine.
   void encode_free(Table& table) const;
 
-  [[nodiscard]] Table copy(TableView view) const;
-  /// A derived cell that contradicts its link is an error, or if `lenient` counts as unknown.
-  [[nodiscard]] Deduced deduce(TableView view, bool lenient) const;
-  /// Fills the derived labels and values of a row whose free cells are all known.
-  void derive(Table& table, std::int64_t row) const;
+  /// `count` rows of the view, or rows that know nothing if it has no cells.
+  [[nodiscard]] Table copy(TableView view, std::int64_t first, std::int64_t count) const;
+  [[nodiscard]] Deduced deduce(Table table, const Terms& terms) const;
+  /// Whether a known column rests on unknown ones in a way that no mask can tell the engine.
+  [[nodiscard]] bool is_open(const Table& table, std::int64_t row) const;
+
+  // Formulas.
 
   [[nodiscard]] static int unknown_parts(const Formula&, const Table&, std::int64_t row);
-  /// Whether a formula's column is known, but too few of its parts to solve for the rest.
-  [[nodiscard]] bool is_open(const Table& table, std::int64_t row) const;
   [[nodiscard]] double evaluate(const Formula&, const Table&, std::int64_t row) const;
+  /// Sets the column from its parts.
+  void compute(const Formula&, Table&, std::int64_t row) const;
   /// Parts that are unknown in `given`, the table's first states, were rounded when solved for.
   [[nodiscard]] bool holds(const Formula&, const Table&, std::int64_t row,
                            const State* given = nullptr) const;
+
   struct Solution {
     double value;
     double leeway;  ///< how far the value can move before the column would round differently
@@ -81,14 +115,45 @@ class Logic {
   [[nodiscard]] Solution solve(const Formula&, int position, const Table&, std::int64_t row) const;
   /// Puts such a value on the part's grid, and into its cycle if the formula wraps.
   [[nodiscard]] double settle(const Formula&, int position, double value) const;
+  /// Whether the first part holds a guess, and the last is still to be drawn.
+  [[nodiscard]] static bool is_guessed(const Formula&, const Table&, std::int64_t row);
+
+  // Lookups.
+
+  /// The table's entry for the row's source, which must be known.
+  [[nodiscard]] int entry(const Lookup&, const Table&, std::int64_t row) const;
+  /// Sets the column from an entry, as far as that settles it. Returns whether it did.
+  bool fill(const Lookup&, int entry, Table&, std::int64_t row) const;
+  /// Whether the row's known cell could come from this entry.
+  [[nodiscard]] bool fits(const Lookup&, int entry, const Table&, std::int64_t row) const;
+  void copy_cell(Table&, int from, int to, std::int64_t row) const;
+
+  // Conditions.
 
   [[nodiscard]] bool meets(const Condition&, const Table&, std::int64_t row) const;
   /// The first rule that the known cells break, or -1.
   [[nodiscard]] int broken_rule(const Table& table, std::int64_t row) const;
-  /// Zeroes the states of a free column that a rule or a known derived label excludes.
+  /// Zeroes the states of a column that a rule excludes, given the row's other cells.
   void exclude(int column, const Table& table, std::int64_t row, float* probabilities) const;
 
  private:
+  friend class Masking;
+
+  struct Role {
+    int slot = -1;  ///< in `tracked_`
+    const Formula* formula = nullptr;
+    const Lookup* lookup = nullptr;
+    std::vector<const Lookup*> users;  ///< the lookups of which it is the source
+    std::vector<float> listed;         ///< by outcome, its share of the lookup's entries
+    bool skips = false;
+    bool is_part = false;
+    bool is_few = false;  ///< its states are a few exact values
+  };
+
+  void track(int column);
+  /// Fills in what the known cells settle, in both directions.
+  void propagate(Table& table, const State* given, const Terms& terms) const;
+
   [[nodiscard]] double term(const Formula&, int position, const Table&, std::int64_t row) const;
   /// A solution's leeway, with what the rounding of the other parts adds to it.
   [[nodiscard]] double doubt(const Formula&, int position, Solution, const Table&,
@@ -96,18 +161,35 @@ class Logic {
   /// The value of a formula's lone unknown part that also suits the others which fix it.
   [[nodiscard]] double solve_all(const Formula&, int position, const Table&,
                                  std::int64_t row) const;
-  void derive_numbers(Table& table, std::int64_t row) const;
   /// Solves for a lone unknown part. False if the row contradicts the formula, whose column it
   /// knows.
-  bool apply(const Formula& formula, Table& table, std::int64_t row, const State* given) const;
-  void apply_formulas(Table& table, std::int64_t row, const State* given, bool lenient) const;
-  void apply_lookups(Table& table, std::int64_t row, bool lenient) const;
-  void mask_sources(Deduced& deduced, bool lenient) const;
+  bool solve_lone(const Formula&, Table&, std::int64_t row, const State* given) const;
+  /// Of two unknown parts, sets one that has few values if only one of them leaves a solution.
+  bool solve_by_trial(const Formula&, Table&, std::int64_t row) const;
+  /// These three return whether they learnt anything.
+  bool apply(const Formula&, Table&, std::int64_t row, const State* given, bool lenient) const;
+  bool guess(const Formula&, Table&, std::int64_t row) const;
+  bool apply(const Lookup&, Table&, std::int64_t row, bool lenient) const;
+
   [[nodiscard]] bool state_meets(const Condition& condition, int column, int state) const;
 
   const Model& model_;
   std::vector<int> tracked_;
-  std::vector<int> slot_;  ///< each column's position in `tracked_`
+  std::vector<Role> roles_;
 };
+
+/// Calls `work(table, first)` on consecutive parts of a view, which bounds the memory of a query.
+template <typename Work>
+void in_parts(const Logic& logic, TableView view, Execution execution, const Work& work) {
+  for (std::int64_t first = 0; first < view.rows; first += kRowsAtOnce) {
+    try {
+      work(logic.copy(view, first, std::min(kRowsAtOnce, view.rows - first)), first);
+    } catch (Contradiction& error) {
+      error.row += first;
+      throw;
+    }
+    if (execution.poll != nullptr) execution.poll();
+  }
+}
 
 }  // namespace mdcrbm

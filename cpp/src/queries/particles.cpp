@@ -27,7 +27,176 @@ Pick pick_within(Logic::Solution solution, double grid, double uniform) {
   return {(first + std::floor(uniform * count)) * grid, (count + with_edges) / 2};
 }
 
+// What a completion may still do with a cell.
+enum Hold : State {
+  kLoose,  ///< it was drawn or derived, and may be solved for
+  kUsed,   ///< another cell was solved from it
+  kFixed   ///< it was given or solved for, and what it follows from must suit it
+};
+
 }  // namespace
+
+/// Makes completions suit their given derived cells, from the last column down to the free ones.
+class Proposer::Solver {
+ public:
+  Solver(const Proposer& owner, const Table& given, Particles& particles, Grid<State>& holds,
+         Randomness randomness, Execution execution)
+      : owner_(owner),
+        logic_(owner.logic_),
+        given_(given),
+        particles_(particles),
+        table_(particles.table),
+        holds_(holds),
+        randomness_(randomness),
+        execution_(execution) {}
+
+  void run() {
+    const Model& model = owner_.model_;
+    for (auto column = static_cast<int>(model.columns.size()) - 1; column >= model.free_columns();
+         --column) {
+      for (std::int64_t row = 0; row < table_.rows; ++row) {
+        if (holds_(column, row) != kFixed) continue;
+        if (const Formula* formula = logic_.formula_of(column)) {
+          suit(*formula, row);
+        } else {
+          suit(*logic_.lookup_of(column), row);
+        }
+      }
+      weigh_moves();
+    }
+  }
+
+ private:
+  void fail(bool soft, std::int64_t row) {
+    if (soft) {
+      particles_.strained[row] = 1;
+    } else {
+      particles_.weights[row] = 0;
+    }
+  }
+
+  /// The column that holds a looked-up column's value in this row, or -1.
+  [[nodiscard]] int holder(const Lookup& lookup, std::int64_t row) const {
+    const int entry = logic_.entry(lookup, table_, row);
+    return entry >= 0 ? -1 : (entry == Lookup::kInner ? lookup.inner : lookup.equal);
+  }
+
+  [[nodiscard]] bool can_move(int column, std::int64_t row) const {
+    if (column < 0 || holds_(column, row) != kLoose) return false;
+    if (const Lookup* lookup = logic_.lookup_of(column)) return can_move(holder(*lookup, row), row);
+    const Formula* formula = logic_.formula_of(column);
+    return formula == nullptr || movable_part(*formula, row) >= 0;
+  }
+
+  [[nodiscard]] int movable_part(const Formula& formula, std::int64_t row) const {
+    const auto found = std::find_if(formula.parts.begin(), formula.parts.end(),
+                                    [&](int part) { return can_move(part, row); });
+    return found == formula.parts.end() ? -1 : static_cast<int>(found - formula.parts.begin());
+  }
+
+  void use(int column, std::int64_t row) {
+    if (column < 0 || holds_(column, row) != kLoose) return;
+    holds_(column, row) = kUsed;
+    if (const Lookup* lookup = logic_.lookup_of(column)) {
+      use(lookup->source, row);
+      use(holder(*lookup, row), row);
+    } else if (const Formula* formula = logic_.formula_of(column)) {
+      for (const int part : formula->parts) use(part, row);
+    }
+  }
+
+  void moved(int column, std::int64_t row) {
+    holds_(column, row) = kFixed;
+    if (column < owner_.model_.free_columns()) moves_.emplace_back(column, row);
+  }
+
+  void suit(const Formula& formula, std::int64_t row) {
+    if (given_.knows(formula.column, row) && Logic::unknown_parts(formula, given_, row) <= 1)
+      return;
+    const int position = movable_part(formula, row);
+    if (position < 0) {
+      if (!logic_.holds(formula, table_, row)) fail(formula.soft, row);
+      return;
+    }
+    const int part = formula.parts[position];
+    const NumberCodec& codec = logic_.codec(part);
+    Random random(randomness_.seed, randomness_.key(row), combine(~randomness_.step, part));
+    const Pick pick = pick_within(logic_.solve(formula, position, table_, row), codec.grid(),
+                                  random.precise_uniform());
+    const double value = logic_.settle(formula, position, pick.value);
+    const bool has_range = !(formula.dated && position == 0);
+    if (!std::isfinite(value) || (has_range && !codec.covers(value))) {
+      fail(formula.soft, row);
+      return;
+    }
+    logic_.set_number(table_, part, row, value);
+    particles_.weights[row] *= pick.alternatives;
+    moved(part, row);
+    for (const int other : formula.parts) use(other, row);
+    // A narrow formula is not worth missing a part's grid for.
+    if (!formula.narrow && !logic_.holds(formula, table_, row)) fail(formula.soft, row);
+  }
+
+  void suit(const Lookup& lookup, std::int64_t row) {
+    // The masks have dealt with a cell that was given, as far as it can be.
+    const bool masked =
+        given_.knows(lookup.column, row) && lookup.source < owner_.model_.free_columns();
+    const int to = holder(lookup, row);
+    if (can_move(to, row) && !logic_.is_listed(lookup.column, table_.states(lookup.column, row))) {
+      logic_.copy_cell(table_, lookup.column, to, row);
+      moved(to, row);
+    } else if (!masked && !given_.knows(lookup.source, row) &&
+               !logic_.fits(lookup, logic_.entry(lookup, table_, row), table_, row)) {
+      fail(lookup.soft, row);
+    }
+    if (!masked) use(lookup.source, row);
+  }
+
+  /// Weights the rows by the exact conditional of each free cell that has just been solved for.
+  void weigh_moves() {
+    std::sort(moves_.begin(), moves_.end());
+    for (auto first = moves_.begin(); first != moves_.end();) {
+      const int column = first->first;
+      List<std::int64_t> rows;
+      for (; first != moves_.end() && first->first == column; ++first)
+        rows.push_back(first->second);
+      Table others = table_.take(rows);
+      logic_.encode_free(others);
+      const std::size_t states = logic_.outcomes(column);
+      List<float> probabilities(rows.size() * states);
+      owner_.engine_.probabilities({others.rows, others.states.data(), others.leans.data()}, column,
+                                   execution_, probabilities.data());
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        const State state = table_.states(column, rows[i]);
+        double& weight = particles_.weights[rows[i]];
+        // The floor keeps a value that the model finds all but impossible from being refused.
+        weight *= state < states ? probabilities[i * states + state] + 1e-30 : 0;
+        if (logic_.tracks(column)) {
+          weight *= logic_.codec(column).likelihood(logic_.number(table_, column, rows[i]));
+        }
+      }
+    }
+    moves_.clear();
+  }
+
+  const Proposer& owner_;
+  const Logic& logic_;
+  const Table& given_;
+  Particles& particles_;
+  Table& table_;
+  Grid<State>& holds_;
+  Randomness randomness_;
+  Execution execution_;
+  List<std::pair<int, std::int64_t>> moves_;
+};
+
+void Particles::prefer_sound() {
+  for (std::int64_t first = 0; copies > 1 && first < table.rows; first += copies) {
+    bool any_sound = false;
+    for (auto i = first; i < first + copies; ++i) any_sound |= weights[i] > 0 && strained[i] == 0;
+    for (auto i = first; any_sound && i < first + copies; ++i) weights[i] *= 1 - strained[i];
+  }
+}
 
 void Proposer::decode(Table& table, Randomness randomness) const {
   for (const int column : logic_.tracked()) {
@@ -41,6 +210,48 @@ void Proposer::decode(Table& table, Randomness randomness) const {
       value = codec.decode(table.states(column, row), random.precise_uniform());
     }
   }
+}
+
+void Proposer::derive(Table& table, const Grid<State>& kept, Randomness randomness) const {
+  const auto columns = static_cast<int>(model_.columns.size());
+  for (int column = model_.free_columns(); column < columns; ++column) {
+    const Formula* formula = logic_.formula_of(column);
+    const Lookup* lookup = logic_.lookup_of(column);
+    const bool only_labels = lookup != nullptr && lookup->inner < 0 && !logic_.tracks(column);
+    for (std::int64_t row = 0; row < table.rows; ++row) {
+      if (!kept.empty() && kept(column, row) == kFixed) continue;
+      if (formula != nullptr) {
+        logic_.compute(*formula, table, row);
+        continue;
+      }
+      const int entry = logic_.entry(*lookup, table, row);
+      if (only_labels) {
+        table.states(column, row) = static_cast<State>(entry);
+        continue;
+      }
+      logic_.forget(table, column, row);
+      if (logic_.fill(*lookup, entry, table, row) || entry < 0) continue;
+      Random random(randomness.seed, randomness.key(row), combine(randomness.step, column));
+      table.states(column, row) = static_cast<State>(entry);
+      logic_.number(table, column, row) =
+          logic_.codec(column).decode(static_cast<State>(entry), random.precise_uniform());
+    }
+  }
+}
+
+void Proposer::apply_rules(Particles& particles) const {
+  for (std::int64_t row = 0; !model_.links.rules.empty() && row < particles.table.rows; ++row) {
+    if (logic_.broken_rule(particles.table, row) >= 0) particles.weights[row] = 0;
+  }
+}
+
+Particles Proposer::propose(std::int64_t rows, Randomness randomness, Execution execution) const {
+  Particles particles(logic_.copy({rows, nullptr, nullptr, nullptr}, 0, rows), 1);
+  engine_.sample(rows, randomness, execution, particles.table.states.data());
+  decode(particles.table, randomness);
+  derive(particles.table, {0, 0, kLoose}, randomness);
+  apply_rules(particles);
+  return particles;
 }
 
 Particles Proposer::propose(const Deduced& given, const List<std::int64_t>& rows, int copies,
@@ -57,75 +268,37 @@ Particles Proposer::propose(const Deduced& given, const List<std::int64_t>& rows
   }
   randomness.keys = keys.data();
   const Table before = given.table.take(source);
-  Particles particles{before, copies, List<double>(source.size(), 1)};
+  Particles particles(before, copies);
   Table& table = particles.table;
   engine_.complete(given.cells(before), randomness, execution, table.states.data());
   decode(table, randomness);
 
-  Grid<State> loose(model_.free_columns(), table.rows, State{0});
+  const auto columns = static_cast<int>(model_.columns.size());
+  Grid<State> holds(columns, table.rows, kLoose);
+  std::transform(before.states.data(), before.states.data() + columns * table.rows, holds.data(),
+                 [](State state) { return state == kUnknown ? kLoose : kFixed; });
+  // A guess has served to draw the last part, which now settles the first.
   for (const Formula& formula : model_.links.formulas) {
-    for (const int part : formula.parts) {
-      for (std::int64_t row = 0; row < table.rows; ++row) {
-        loose(part, row) = before.knows(part, row) ? 0 : 1;
-      }
+    for (std::int64_t row = 0; formula.narrow && row < table.rows; ++row) {
+      if (!Logic::is_guessed(formula, before, row)) continue;
+      const int first = formula.parts.front();
+      const double value = logic_.settle(formula, 0, logic_.solve(formula, 0, table, row).value);
+      if (logic_.codec(first).covers(value)) logic_.set_number(table, first, row, value);
+      holds(formula.parts.back(), row) = kUsed;
     }
   }
-  for (const Formula& formula : model_.links.formulas) {
-    constrain(formula, loose, particles, randomness, execution);
+  derive(table, holds, randomness);
+  const auto has_holder = [&](const Lookup& lookup) {
+    return lookup.equal >= 0 || lookup.source >= model_.free_columns();
+  };
+  const Links& links = model_.links;
+  if (!links.formulas.empty() ||
+      std::any_of(links.lookups.begin(), links.lookups.end(), has_holder)) {
+    Solver(*this, before, particles, holds, randomness, execution).run();
+    derive(table, holds, randomness);
   }
-  for (std::int64_t row = 0; row < table.rows; ++row) {
-    logic_.derive(table, row);
-    if (logic_.broken_rule(table, row) >= 0) particles.weights[row] = 0;
-    for (const Formula& formula : model_.links.formulas) {
-      const bool was_open =
-          before.knows(formula.column, row) && Logic::unknown_parts(formula, before, row) > 1;
-      if (was_open && !logic_.holds(formula, table, row)) particles.weights[row] = 0;
-    }
-  }
+  apply_rules(particles);
   return particles;
-}
-
-void Proposer::constrain(const Formula& formula, Grid<State>& loose, Particles& particles,
-                         Randomness randomness, Execution execution) const {
-  for (int position = 0; position < static_cast<int>(formula.parts.size()); ++position) {
-    List<std::int64_t> rows;
-    for (std::int64_t row = 0; row < particles.table.rows; ++row) {
-      if (!particles.table.knows(formula.column, row) || loose(formula.parts[position], row) == 0) {
-        continue;
-      }
-      rows.push_back(row);
-      for (const int part : formula.parts) loose(part, row) = 0;
-    }
-    if (!rows.empty()) solve_for(formula, position, rows, particles, randomness, execution);
-  }
-}
-
-void Proposer::solve_for(const Formula& formula, int position, const List<std::int64_t>& rows,
-                         Particles& particles, Randomness randomness, Execution execution) const {
-  const int part = formula.parts[position];
-  const NumberCodec& codec = logic_.codec(part);
-  const std::size_t states = model_.columns[part].states();
-  Table others = particles.table.take(rows);
-  logic_.encode_free(others);
-  List<float> probabilities(rows.size() * states);
-  engine_.probabilities({others.rows, others.states.data(), others.leans.data()}, part, execution,
-                        probabilities.data());
-
-  Table& table = particles.table;
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    Random random(randomness.seed, randomness.key(rows[i]), combine(~randomness.step, part));
-    const Pick pick = pick_within(logic_.solve(formula, position, table, rows[i]), codec.grid(),
-                                  random.precise_uniform());
-    const double value = logic_.settle(formula, position, pick.value);
-    const bool has_range = !(formula.dated && position == 0);
-    if (!std::isfinite(value) || (has_range && !codec.covers(value))) {
-      particles.weights[rows[i]] = 0;
-      continue;
-    }
-    logic_.set_number(table, part, rows[i], value);
-    particles.weights[rows[i]] *= probabilities[i * states + table.states(part, rows[i])] *
-                                  codec.likelihood(value) * pick.alternatives;
-  }
 }
 
 bool Proposer::in_range(const Table& drawn, std::int64_t row, const Table* given,
@@ -135,9 +308,22 @@ bool Proposer::in_range(const Table& drawn, std::int64_t row, const Table* given
   };
   const auto& formulas = model_.links.formulas;
   return std::all_of(formulas.begin(), formulas.end(), [&](const Formula& formula) {
-    if (std::all_of(formula.parts.begin(), formula.parts.end(), was_given)) return true;
     if (was_given(formula.column) || (formula.dated && was_given(formula.parts[0]))) return true;
     return logic_.codec(formula.column).covers(logic_.number(drawn, formula.column, row));
+  });
+}
+
+bool Proposer::in_order(const Table& drawn, std::int64_t row, const Table* given,
+                        std::int64_t given_row) const {
+  const auto is_magnitude = [&](int column) {
+    return !logic_.codec(column).is_code(drawn.states(column, row));
+  };
+  const auto& orders = model_.links.orders;
+  return std::none_of(orders.begin(), orders.end(), [&](const Order& order) {
+    return logic_.number(drawn, order.lower, row) > logic_.number(drawn, order.upper, row) &&
+           is_magnitude(order.lower) && is_magnitude(order.upper) &&
+           !(given != nullptr && given->knows(order.lower, given_row) &&
+             given->knows(order.upper, given_row));
   });
 }
 

@@ -12,9 +12,19 @@
 namespace mdcrbm {
 
 struct Particles {
+  Particles(Table rows, int copies_of_each)
+      : table(std::move(rows)),
+        copies(copies_of_each),
+        weights(table.rows, 1),
+        strained(table.rows) {}
+
+  /// Leaves each row's weight to its particles that meet every link, if it has any.
+  void prefer_sound();
+
   Table table;  ///< `copies` consecutive rows for each given one
   int copies;
-  List<double> weights;  ///< 0 where a rule or a formula cannot be met
+  List<double> weights;         ///< 0 where a rule, a limit or a firm link cannot be met
+  List<std::uint8_t> strained;  ///< 1 where a soft link cannot
 };
 
 class Proposer {
@@ -26,19 +36,25 @@ class Proposer {
   /// `randomness` has one key for each of `rows`.
   [[nodiscard]] Particles propose(const Deduced& given, const List<std::int64_t>& rows, int copies,
                                   Randomness randomness, Execution execution) const;
-  /// Gives the free cells that the engine has drawn their values.
-  void decode(Table& table, Randomness randomness) const;
+  /// Rows from the pool, with one key each.
+  [[nodiscard]] Particles propose(std::int64_t rows, Randomness, Execution) const;
+
   /// Whether the derived numbers that were not given lie within their fitted ranges.
   /// `given` is null for a free sample.
   [[nodiscard]] bool in_range(const Table& drawn, std::int64_t row, const Table* given,
                               std::int64_t given_row) const;
+  /// Whether no number is above one that it never exceeds, unless both were given.
+  [[nodiscard]] bool in_order(const Table& drawn, std::int64_t row, const Table* given,
+                              std::int64_t given_row) const;
 
  private:
-  /// `loose` is 1 for the parts that are neither given nor already used by a formula.
-  void constrain(const Formula& formula, Grid<State>& loose, Particles& particles,
-                 Randomness randomness, Execution execution) const;
-  void solve_for(const Formula& formula, int position, const List<std::int64_t>& rows,
-                 Particles& particles, Randomness randomness, Execution execution) const;
+  class Solver;
+
+  /// Gives the free cells that the engine has drawn their values.
+  void decode(Table& table, Randomness randomness) const;
+  /// Sets the derived cells from the free ones, but for those that `kept` marks.
+  void derive(Table& table, const Grid<State>& kept, Randomness randomness) const;
+  void apply_rules(Particles& particles) const;
 
   const Model& model_;
   const Logic& logic_;

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <limits>
 #include <numeric>
 #include <utility>
+
+#include "queries/summaries.h"
 
 namespace mdcrbm {
 namespace {
@@ -14,66 +15,40 @@ namespace {
 constexpr int kNodes = 200;
 // Rows of probabilities are counted as this many particles, to bound their memory alike.
 constexpr int kStatesPerParticle = 64;
+// Fewer particles serve where each gives an exact conditional, and not one value.
+constexpr int kAveragedParticles = 48;
+constexpr int kMostRounds = 40;
 
-/// Pairs of value and weight.
-using Sample = std::vector<std::pair<double, double>>;
-
-void summarise_sample(const NumberCodec& codec, bool may_wrap, Sample& sample,
-                      const std::vector<double>& levels, double* out) {
-  const auto useless = [](const auto& entry) { return !std::isfinite(entry.first); };
-  sample.erase(std::remove_if(sample.begin(), sample.end(), useless), sample.end());
-  std::fill_n(out, 1 + levels.size(), std::numeric_limits<double>::quiet_NaN());
-  if (sample.empty()) return;
-  const double period = may_wrap ? codec.table().period : 0;
-  const double turn = period > 0 ? kTurn / period : 0;
-  double total = 0;
-  double sum = 0;
-  double cosine = 0;
-  for (const auto& [value, weight] : sample) {
-    total += weight;
-    sum += weight * (period > 0 ? std::sin(turn * value) : value);
-    cosine += period > 0 ? weight * std::cos(turn * value) : 0;
-  }
-  const double mean = period > 0 ? std::atan2(sum, cosine) / turn : sum / total;
-  out[0] = may_wrap ? codec.wrap(mean) : mean;
-  if (levels.empty()) return;
-
-  if (period > 0) {
-    for (auto& entry : sample) entry.first = mean + std::remainder(entry.first - mean, period);
-  }
-  std::sort(sample.begin(), sample.end());
-  for (std::size_t i = 0; i < levels.size(); ++i) {
-    double left = levels[i] * total;
-    auto entry = sample.begin();
-    while (entry + 1 != sample.end() && (left -= entry->second) > 0) ++entry;
-    out[1 + i] = may_wrap ? codec.round(entry->first) : codec.snap(entry->first);
-  }
-}
-
-void summarise_states(const NumberCodec& codec, const float* probabilities,
-                      const std::vector<double>& levels, double* out) {
-  out[0] = codec.mean(probabilities);
-  codec.quantiles(probabilities, levels, out + 1);
+List<std::int64_t> all_of(const Table& table) {
+  return rows_where(table.rows, [](std::int64_t /*row*/) { return true; });
 }
 
 }  // namespace
 
 // Every row has the same keys, so that rows which differ a little get answers that do.
 template <typename Use>
-void Predictor::with_particles(const Deduced& given, const Rows& rows, Execution execution,
-                               const Use& use) const {
-  in_chunks(rows, kParticles, execution, [&](const Rows& chunk) {
-    const List<std::uint64_t> keys(chunk.size(), 0);
-    Particles particles =
-        proposer_.propose(given, chunk, kParticles, {0, keys.data(), 0}, execution);
-    logic_.encode_free(particles.table);
-    for (std::size_t i = 0; i < chunk.size(); ++i) {
-      double* weights = &particles.weights[i * kParticles];
-      const double total = std::accumulate(weights, weights + kParticles, 0.0);
-      if (!(total > 0)) throw Contradiction(Contradiction::Kind::kNoDraw, 0, chunk[i]);
-      std::for_each(weights, weights + kParticles, [&](double& weight) { weight /= total; });
+void Predictor::with_particles(const Deduced& given, const Rows& rows, int copies,
+                               Execution execution, const Use& use) const {
+  in_chunks(rows, copies, execution, [&](Rows chunk) {
+    // A row none of whose particles counts is given nothing, and has new ones in the next round.
+    for (std::uint64_t round = 0; !chunk.empty(); ++round) {
+      if (round == kMostRounds) throw Contradiction(Contradiction::Kind::kNoDraw, 0, chunk.front());
+      const List<std::uint64_t> keys(chunk.size(), 0);
+      Particles particles =
+          proposer_.propose(given, chunk, copies, {0, keys.data(), round}, execution);
+      particles.prefer_sound();
+      logic_.encode_free(particles.table);
+      Rows again;
+      for (std::size_t i = 0; i < chunk.size(); ++i) {
+        double* weights = &particles.weights[i * copies];
+        const double total = std::accumulate(weights, weights + copies, 0.0);
+        if (!(total > 0)) again.push_back(chunk[i]);
+        std::for_each(weights, weights + copies,
+                      [&](double& weight) { weight = total > 0 ? weight / total : 0; });
+      }
+      use(chunk, particles);
+      chunk = again;
     }
-    use(chunk, particles);
   });
 }
 
@@ -82,64 +57,99 @@ List<float> Predictor::expect(const Deduced& given, const Rows& rows, int width,
                               Execution execution, const Query& query) const {
   const std::size_t size = width;
   List<float> out(rows.size() * size);
-  const Table plain = given.table.take(rows);
-  query(given.cells(plain), out.data());
-
+  const auto place_of = [&](std::int64_t row) {
+    return &out[(std::lower_bound(rows.begin(), rows.end(), row) - rows.begin()) * size];
+  };
   Rows open;
-  std::copy_if(rows.begin(), rows.end(), std::back_inserter(open),
-               [&](std::int64_t row) { return logic_.is_open(given.table, row); });
-  with_particles(given, open, execution, [&](const Rows& chunk, const Particles& particles) {
-    const Table& table = particles.table;
-    List<float> each(table.rows * size);
-    query(Cells{table.rows, table.states.data(), table.leans.data()}, each.data());
-    for (std::size_t i = 0; i < chunk.size(); ++i) {
-      float* sum =
-          &out[(std::lower_bound(rows.begin(), rows.end(), chunk[i]) - rows.begin()) * size];
-      std::fill_n(sum, size, 0.0F);
-      for (std::size_t at = i * kParticles; at < (i + 1) * kParticles; ++at) {
-        const auto weight = static_cast<float>(particles.weights[at]);
-        for (std::size_t k = 0; k < size; ++k) sum[k] += weight * each[at * size + k];
-      }
-    }
-  });
+  Rows plain;
+  for (const std::int64_t row : rows)
+    (logic_.is_open(given.table, row) ? open : plain).push_back(row);
+  if (static_cast<std::int64_t>(plain.size()) == given.table.rows) {
+    query(given.cells(given.table), out.data());
+    return out;
+  }
+  if (!plain.empty()) query(given.cells(given.table.take(plain)), out.data());
+  for (std::size_t i = open.empty() ? 0 : plain.size(); i-- > 0;) {
+    std::copy_backward(&out[i * size], &out[i * size] + size, place_of(plain[i]) + size);
+  }
+  with_particles(given, open, kAveragedParticles, execution,
+                 [&](const Rows& chunk, const Particles& particles) {
+                   List<float> each(particles.table.rows * size);
+                   query(given.cells(particles.table), each.data());
+                   for (std::size_t i = 0; i < chunk.size(); ++i) {
+                     float* sum = place_of(chunk[i]);
+                     std::fill_n(sum, size, 0.0F);
+                     for (std::size_t at = i * particles.copies; at < (i + 1) * particles.copies;
+                          ++at) {
+                       const auto weight = static_cast<float>(particles.weights[at]);
+                       for (std::size_t k = 0; k < size; ++k)
+                         sum[k] += weight * each[at * size + k];
+                     }
+                   }
+                 });
   return out;
+}
+
+void Predictor::conclude(int column, const Table& table, std::int64_t row,
+                         float* probabilities) const {
+  const int size = logic_.outcomes(column);
+  if (!model_.links.rules.empty()) {
+    // The floor leaves something where the model and the rules allow nothing in common.
+    for (int state = 0; state < size; ++state) probabilities[state] += 1e-30F;
+    logic_.exclude(column, table, row, probabilities);
+  }
+  const float total = std::accumulate(probabilities, probabilities + size, 0.0F);
+  if (total == 0) throw Contradiction(Contradiction::Kind::kNoDraw, 0, row);
+  for (int state = 0; state < size; ++state) probabilities[state] /= total;
 }
 
 List<float> Predictor::free_probabilities(const Deduced& given, const Rows& rows, int column,
                                           Execution execution) const {
-  const int size = model_.columns[column].states();
+  const int size = logic_.outcomes(column);
   List<float> all = expect(given, rows, size, execution, [&](Cells cells, float* out) {
     engine_.probabilities(cells, column, execution, out);
   });
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    float* probabilities = &all[i * size];
-    // The floor leaves something where the model and the rules allow nothing in common.
-    for (int state = 0; state < size; ++state) probabilities[state] += 1e-30F;
-    logic_.exclude(column, given.table, rows[i], probabilities);
-    const float total = std::accumulate(probabilities, probabilities + size, 0.0F);
-    if (total == 0) throw Contradiction(Contradiction::Kind::kNoDraw, 0, rows[i]);
-    for (int state = 0; state < size; ++state) probabilities[state] /= total;
+  for (std::size_t i = 0; i < rows.size() && !model_.links.rules.empty(); ++i) {
+    conclude(column, given.table, rows[i], &all[i * size]);
   }
   return all;
 }
 
-const Formula* Predictor::formula_of(int column) const {
-  for (const Formula& formula : model_.links.formulas) {
-    if (formula.column == column) return &formula;
-  }
-  return nullptr;
-}
-
 bool Predictor::needs_particles(int column, const Table& table, std::int64_t row) const {
   if (table.knows(column, row)) return false;
-  if (const Formula* own = formula_of(column)) {
-    return Logic::unknown_parts(*own, table, row) != 1 || logic_.is_open(table, row);
+  if (const Formula* own = logic_.formula_of(column)) {
+    const auto is_free_or_known = [&](int part) {
+      return part < model_.free_columns() || table.knows(part, row);
+    };
+    return Logic::unknown_parts(*own, table, row) != 1 || logic_.is_open(table, row) ||
+           !std::all_of(own->parts.begin(), own->parts.end(), is_free_or_known);
   }
+  const Lookup* lookup = logic_.lookup_of(column);
+  if (lookup != nullptr && (lookup->equal >= 0 || lookup->source >= model_.free_columns() ||
+                            (lookup->inner < 0 && needs_particles(lookup->source, table, row)))) {
+    return true;
+  }
+  // Whether it lies behind a known column that the engine knows nothing of.
+  const auto rests_on_it = [&](const auto& self, int other) -> bool {
+    if (other == column) return true;
+    if (other < 0 || table.knows(other, row)) return false;
+    if (const Lookup* its = logic_.lookup_of(other)) return self(self, its->inner);
+    const Formula* its = logic_.formula_of(other);
+    return its != nullptr && std::any_of(its->parts.begin(), its->parts.end(),
+                                         [&](int part) { return self(self, part); });
+  };
   const auto& formulas = model_.links.formulas;
-  return std::any_of(formulas.begin(), formulas.end(), [&](const Formula& formula) {
-    return table.knows(formula.column, row) &&
-           std::count(formula.parts.begin(), formula.parts.end(), column) > 0;
-  });
+  const auto& lookups = model_.links.lookups;
+  return std::any_of(formulas.begin(), formulas.end(),
+                     [&](const Formula& formula) {
+                       return table.knows(formula.column, row) &&
+                              std::any_of(formula.parts.begin(), formula.parts.end(),
+                                          [&](int part) { return rests_on_it(rests_on_it, part); });
+                     }) ||
+         std::any_of(lookups.begin(), lookups.end(), [&](const Lookup& other) {
+           return other.source >= model_.free_columns() && table.knows(other.column, row) &&
+                  rests_on_it(rests_on_it, other.source);
+         });
 }
 
 bool Predictor::is_dated_by_its_end(int column, const Table& table, std::int64_t row) const {
@@ -149,56 +159,111 @@ bool Predictor::is_dated_by_its_end(int column, const Table& table, std::int64_t
   });
 }
 
+Terms Predictor::terms_for(int column, bool lenient) const {
+  Terms terms{lenient};
+  // A guess is too rough an answer for the number that it stands for, or for what follows from it.
+  const auto& formulas = model_.links.formulas;
+  terms.stand_ins =
+      !model_.columns[column].numbers ||
+      std::none_of(formulas.begin(), formulas.end(), [&](const Formula& formula) {
+        return formula.narrow && (formula.parts[0] == column || column >= model_.free_columns());
+      });
+  return terms;
+}
+
 void Predictor::probabilities(TableView given, bool lenient, int column, Execution execution,
                               float* out) const {
   if (model_.links.empty()) {
     engine_.probabilities({given.rows, given.states, given.leans}, column, execution, out);
     return;
   }
-  Deduced deduced = logic_.deduce(given, lenient);
-  logic_.encode(deduced.table, column);
+  in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
+    probabilities(std::move(table), terms_for(column, lenient), column, execution,
+                  out + first * logic_.outcomes(column));
+  });
+}
+
+void Predictor::probabilities(Table given, Terms terms, int column, Execution execution,
+                              float* out) const {
+  const Lookup* lookup = logic_.lookup_of(column);
+  const bool has_inner = lookup != nullptr && lookup->inner >= 0;
+  const Table asked = given.take(has_inner ? all_of(given) : Rows());
+  const Deduced deduced = logic_.deduce(std::move(given), terms);
   const Table& table = deduced.table;
-  const std::int64_t size = model_.columns[column].states();
-  std::fill_n(out, given.rows * size, 0.0F);
+  const std::int64_t size = logic_.outcomes(column);
+  std::fill_n(out, table.rows * size, 0.0F);
+
   Rows drawn;
   Rows computed;
-  for (std::int64_t row = 0; row < given.rows; ++row) {
-    if (table.knows(column, row)) {
+  // A tied column keeps its doubt, even where the others seem to settle it.
+  const bool is_tied =
+      lookup != nullptr && lookup->doubt > 0 && table.rows > 0 && lookup->equal < 0;
+  const bool may_draw = !model_.links.formulas.empty() || lookup != nullptr;
+  for (std::int64_t row = 0; row < table.rows; ++row) {
+    if (table.knows(column, row) && !(is_tied && table.knows(lookup->source, row) && !has_inner)) {
       out[row * size + table.states(column, row)] = 1;
     } else {
-      const bool draw = formula_of(column) != nullptr || needs_particles(column, table, row);
+      const bool draw =
+          logic_.formula_of(column) != nullptr || (may_draw && needs_particles(column, table, row));
       (draw ? drawn : computed).push_back(row);
     }
   }
-  with_particles(deduced, drawn, execution, [&](const Rows& chunk, Particles& particles) {
-    logic_.encode(particles.table, column);
-    for (std::int64_t at = 0; at < particles.table.rows; ++at) {
-      if (!particles.table.knows(column, at)) continue;
-      out[chunk[at / kParticles] * size + particles.table.states(column, at)] +=
-          static_cast<float>(particles.weights[at]);
-    }
-  });
-  add_computed(deduced, computed, column, execution, out);
+  with_particles(deduced, drawn, kParticles, execution,
+                 [&](const Rows& chunk, const Particles& particles) {
+                   for (std::int64_t at = 0; at < particles.table.rows; ++at) {
+                     if (particles.table.states(column, at) >= size) continue;
+                     out[chunk[at / kParticles] * size + particles.table.states(column, at)] +=
+                         static_cast<float>(particles.weights[at]);
+                   }
+                 });
+  const int source = lookup != nullptr ? lookup->source : column;
+  in_chunks(computed, 1 + logic_.outcomes(source) / kStatesPerParticle, execution,
+            [&](const Rows& chunk) {
+              if (lookup == nullptr) {
+                const List<float> all = free_probabilities(deduced, chunk, column, execution);
+                for (std::size_t i = 0; i < chunk.size(); ++i)
+                  std::copy_n(&all[i * size], size, out + chunk[i] * size);
+                return;
+              }
+              const List<float> shares = add_looked_up(*lookup, deduced, chunk, execution, out);
+              if (has_inner) {
+                const std::size_t states = logic_.outcomes(lookup->inner);
+                List<float> inner(chunk.size() * states);
+                Terms answered = terms;
+                answered.answered = column;
+                answered.lenient = true;
+                probabilities(asked.take(chunk), answered, lookup->inner, execution, inner.data());
+                for (std::size_t i = 0; i < chunk.size(); ++i) {
+                  for (int state = 0; state < model_.columns[column].states(); ++state) {
+                    out[chunk[i] * size + state] += shares[i] * inner[i * states + state];
+                  }
+                }
+              }
+              for (const std::int64_t row : chunk) conclude(column, table, row, out + row * size);
+            });
 }
 
-void Predictor::add_computed(const Deduced& given, const Rows& rows, int column,
-                             Execution execution, float* out) const {
-  const std::int64_t size = model_.columns[column].states();
-  const Lookup* from = nullptr;
-  for (const Lookup& lookup : model_.links.lookups) {
-    if (lookup.column == column) from = &lookup;
-  }
-  const int source = from != nullptr ? from->source : column;
-  const std::size_t sources = model_.columns[source].states();
-  const int cost = 1 + static_cast<int>(sources) / kStatesPerParticle;
-  in_chunks(rows, cost, execution, [&](const Rows& chunk) {
-    const List<float> all = free_probabilities(given, chunk, source, execution);
-    for (std::size_t i = 0; i < chunk.size(); ++i) {
-      float* row = out + chunk[i] * size;
-      for (std::size_t k = 0; k < sources; ++k)
-        row[from != nullptr ? from->labels[k] : k] += all[i * sources + k];
+List<float> Predictor::add_looked_up(const Lookup& lookup, const Deduced& given, const Rows& rows,
+                                     Execution execution, float* out) const {
+  const std::int64_t size = logic_.outcomes(lookup.column);
+  const std::size_t sources = lookup.labels.size();
+  Rows unknown;
+  std::copy_if(rows.begin(), rows.end(), std::back_inserter(unknown),
+               [&](std::int64_t row) { return !given.table.knows(lookup.source, row); });
+  const List<float> all = free_probabilities(given, unknown, lookup.source, execution);
+  const float* next = all.data();
+  const auto doubt = static_cast<float>(lookup.doubt / static_cast<double>(sources));
+  List<float> inner(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const bool known = given.table.knows(lookup.source, rows[i]);
+    for (std::size_t state = 0; state < sources; ++state) {
+      const int entry = lookup.labels[state];
+      const float chance =
+          known ? static_cast<float>(state == given.table.states(lookup.source, rows[i])) : *next++;
+      (entry >= 0 ? out[rows[i] * size + entry] : inner[i]) += chance + doubt;
     }
-  });
+  }
+  return inner;
 }
 
 void Predictor::summarise_by_part(const Formula& formula, int part, const Deduced& given,
@@ -224,36 +289,60 @@ void Predictor::summarise_by_part(const Formula& formula, int part, const Deduce
 void Predictor::summarise(TableView given, bool lenient, int column,
                           const std::vector<double>& levels, Execution execution,
                           double* out) const {
+  in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
+    summarise(std::move(table), terms_for(column, lenient), column, levels, execution,
+              out + first * (1 + levels.size()));
+  });
+}
+
+void Predictor::summarise(Table given, Terms terms, int column, const std::vector<double>& levels,
+                          Execution execution, double* out) const {
   const NumberCodec& codec = logic_.codec(column);
   const std::size_t width = 1 + levels.size();
-  Deduced deduced = logic_.deduce(given, lenient);
-  logic_.encode(deduced.table, column);
+  const std::size_t size = logic_.outcomes(column);
+  if (const Lookup* lookup = logic_.lookup_of(column); lookup != nullptr && lookup->equal < 0) {
+    List<float> all(given.rows * size);
+    probabilities(given, terms, column, execution, all.data());
+    // The states of a formula's column are coarser than what its parts say.
+    const bool is_computed = lookup->inner >= model_.free_columns();
+    terms.answered = column;
+    if (is_computed) summarise(given, terms, lookup->inner, levels, execution, out);
+    for (std::int64_t row = 0; row < given.rows; ++row) {
+      if (!is_computed) summarise_states(codec, &all[row * size], levels, out + row * width);
+      if (logic_.skips(column) && all[(row + 1) * size - 1] > 0.5F)
+        std::fill_n(out + row * width, width, kNoNumber);
+    }
+    return;
+  }
+  const Deduced deduced = logic_.deduce(std::move(given), terms);
   const Table& table = deduced.table;
   Rows drawn;
   Rows computed;
-  for (std::int64_t row = 0; row < given.rows; ++row) {
+  for (std::int64_t row = 0; row < table.rows; ++row) {
     if (table.knows(column, row)) {
       std::fill_n(out + row * width, width, logic_.number(table, column, row));
     } else {
       (needs_particles(column, table, row) ? drawn : computed).push_back(row);
     }
   }
-  with_particles(deduced, drawn, execution, [&](const Rows& chunk, const Particles& particles) {
-    for (std::size_t i = 0; i < chunk.size(); ++i) {
-      Sample sample;
-      for (auto at = static_cast<std::int64_t>(i) * kParticles; sample.size() < kParticles; ++at) {
-        sample.emplace_back(logic_.number(particles.table, column, at), particles.weights[at]);
-      }
-      summarise_sample(codec, !is_dated_by_its_end(column, table, chunk[i]), sample, levels,
-                       out + chunk[i] * width);
-    }
-  });
-
-  const Formula* formula = formula_of(column);
+  with_particles(
+      deduced, drawn, kParticles, execution, [&](const Rows& chunk, const Particles& particles) {
+        for (std::size_t i = 0; i < chunk.size(); ++i) {
+          Sample magnitudes;
+          Sample all;
+          for (auto at = static_cast<std::int64_t>(i) * kParticles; all.size() < kParticles; ++at) {
+            all.emplace_back(logic_.number(particles.table, column, at), particles.weights[at]);
+            if (all.back().second > 0 && !codec.is_code(particles.table.states(column, at)))
+              magnitudes.push_back(all.back());
+          }
+          summarise_sample(codec, !is_dated_by_its_end(column, table, chunk[i]),
+                           magnitudes.empty() ? all : magnitudes, levels, out + chunk[i] * width);
+        }
+      });
+  const Formula* formula = logic_.formula_of(column);
   in_chunks(computed, 2, execution, [&](const Rows& chunk) {
     if (formula == nullptr) {
       const List<float> all = free_probabilities(deduced, chunk, column, execution);
-      const std::size_t size = model_.columns[column].states();
       for (std::size_t i = 0; i < chunk.size(); ++i) {
         summarise_states(codec, &all[i * size], levels, out + chunk[i] * width);
       }
@@ -263,7 +352,8 @@ void Predictor::summarise(TableView given, bool lenient, int column,
       Rows lacking;
       std::copy_if(chunk.begin(), chunk.end(), std::back_inserter(lacking),
                    [&](std::int64_t row) { return !table.knows(part, row); });
-      summarise_by_part(*formula, part, deduced, lacking, levels, execution, out);
+      if (!lacking.empty())
+        summarise_by_part(*formula, part, deduced, lacking, levels, execution, out);
     }
   });
 }
@@ -274,13 +364,35 @@ void Predictor::activations(TableView given, bool lenient, Execution execution, 
     query({given.rows, given.states, given.leans}, out);
     return;
   }
-  const Deduced deduced = logic_.deduce(given, lenient);
   const auto hidden = static_cast<int>(model_.hidden_bias.size());
-  const Rows all = rows_where(given.rows, [](std::int64_t /*row*/) { return true; });
-  in_chunks(all, 2, execution, [&](const Rows& chunk) {
-    const List<float> values = expect(deduced, chunk, hidden, execution, query);
-    std::copy(values.begin(), values.end(), out + chunk.front() * hidden);
+  in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
+    const Deduced deduced = logic_.deduce(std::move(table), {lenient});
+    const List<float> values = expect(deduced, all_of(deduced.table), hidden, execution, query);
+    std::copy(values.begin(), values.end(), out + first * hidden);
   });
+}
+
+// By the chain rule: each mask is weighed given those after it.
+void Predictor::masked_evidence(const Deduced& given, Execution execution, double* out) const {
+  std::copy(given.misfit.begin(), given.misfit.end(), out);
+  Table table = given.table;
+  for (int column = 0; !given.masks.empty() && column < model_.free_columns(); ++column) {
+    const auto masked =
+        rows_where(table.rows, [&](auto row) { return table.mask_of(column, row) >= 0; });
+    const std::size_t size = logic_.outcomes(column);
+    for (const std::int64_t row : masked) table.mask_of(column, row) = -1;
+    in_chunks(
+        masked, 1 + static_cast<int>(size) / kStatesPerParticle, execution, [&](const Rows& chunk) {
+          List<float> all(chunk.size() * size);
+          engine_.probabilities(given.cells(table.take(chunk)), column, execution, all.data());
+          for (std::size_t i = 0; i < chunk.size(); ++i) {
+            const float* mask = &given.masks[given.table.mask_of(column, chunk[i])];
+            double chance = 1e-30;
+            for (std::size_t k = 0; k < size; ++k) chance += all[i * size + k] * std::exp(mask[k]);
+            out[chunk[i]] += std::log(chance);
+          }
+        });
+  }
 }
 
 }  // namespace mdcrbm

@@ -7,7 +7,8 @@
 
 namespace mdcrbm {
 
-/// Laid out like a `TableView`. Of a tracked column, only the numbers count.
+/// Laid out like a `TableView`. Of a tracked column, only the numbers count, and a state that says
+/// it is skipped.
 struct Drawn {
   State* states;
   double* numbers;
@@ -20,16 +21,29 @@ class Simulator {
       : model_(model), logic_(logic), engine_(engine), proposer_(model, logic, engine) {}
 
   void sample(std::int64_t rows, Randomness, Execution, Drawn out) const;
-  /// A row that knows nothing gets what `sample` gives its key. Throws a `Contradiction`; see
-  /// `Logic::deduce` for `lenient`.
-  void complete(TableView given, bool lenient, Randomness, Execution, Drawn out) const;
+
+  /// A row that knows nothing gets what `sample` gives its key. Throws a `Contradiction`.
+  void complete(TableView given, const Terms&, Randomness, Execution, Drawn out) const;
+  void complete(TableView given, bool lenient, Randomness randomness, Execution execution,
+                Drawn out) const {
+    complete(given, Terms{lenient}, randomness, execution, out);
+  }
 
  private:
-  void complete_informed(TableView given, bool lenient, Randomness, Execution, Drawn out) const;
-  /// Calls `propose(rows, randomness)` until each row has a completion that may be kept.
-  template <typename Propose>
-  void draw_until_valid(const Table* given, List<std::int64_t> rows, std::int64_t all_rows,
-                        Randomness randomness, Drawn out, const Propose& propose) const;
+  /// One part of a query.
+  struct Task {
+    const Deduced* given;  ///< null for free samples
+    const Terms& terms;
+    Randomness randomness;
+    Execution execution;
+    Drawn out;
+    std::int64_t all_rows;  ///< of `out`
+  };
+
+  void complete_linked(TableView given, const Terms&, Randomness, Execution, Drawn out) const;
+  /// Proposes completions until each row has one that may be kept.
+  void draw(const Task& task, List<std::int64_t> rows, int copies) const;
+  void apply_limits(const Terms& terms, Particles& particles) const;
 
   const Model& model_;
   const Logic& logic_;

@@ -10,6 +10,8 @@
 
 namespace mdcrbm {
 
+inline constexpr std::int64_t kRowsAtOnce = 1 << 15;
+
 /// The cells of all columns, free ones first, and the values of the `Logic::tracked` ones.
 struct TableView {
   std::int64_t rows;
@@ -23,11 +25,11 @@ template <typename T>
 class Grid {
  public:
   Grid(int columns, std::int64_t rows, T fill) : rows_(rows), values_(columns * rows, fill) {}
-  Grid(int columns, std::int64_t rows, const T* from)
-      : rows_(rows), values_(from, from + columns * rows) {}
 
   T& operator()(int column, std::int64_t row) { return values_[column * rows_ + row]; }
   T operator()(int column, std::int64_t row) const { return values_[column * rows_ + row]; }
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
+  [[nodiscard]] bool empty() const { return values_.empty(); }
   T* data() { return values_.data(); }
   [[nodiscard]] const T* data() const { return values_.data(); }
 
@@ -39,6 +41,18 @@ class Grid {
       for (const std::int64_t row : rows) *out++ = values_[first + row];
     }
     return taken;
+  }
+
+  /// From a column-major matrix of `rows` rows.
+  void read(const T* from, std::int64_t rows) {
+    for (std::size_t first = 0; first < values_.size(); first += rows_, from += rows) {
+      std::copy_n(from, rows_, &values_[first]);
+    }
+  }
+  void write(T* to, std::int64_t rows) const {
+    for (std::size_t first = 0; first < values_.size(); first += rows_, to += rows) {
+      std::copy_n(&values_[first], rows_, to);
+    }
   }
 
   /// Copies one row into a column-major matrix of `rows` rows.
@@ -80,7 +94,7 @@ List<std::int64_t> rows_where(std::int64_t rows, const Test& test) {
 /// Calls `work` on runs of `rows` that stay small when each row becomes `copies` of them.
 template <typename Work>
 void in_chunks(const List<std::int64_t>& rows, int copies, Execution execution, const Work& work) {
-  const std::ptrdiff_t size = std::max((1 << 15) / copies, 1);
+  const std::ptrdiff_t size = std::max<std::ptrdiff_t>(kRowsAtOnce / copies, 1);
   for (auto first = rows.begin(); first != rows.end();) {
     const auto end = first + std::min(size, rows.end() - first);
     work(List<std::int64_t>(first, end));

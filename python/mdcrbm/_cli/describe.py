@@ -62,7 +62,13 @@ def describe_model(fitted: Fitted) -> str:
         for name, kind in fitted.schema.items()
     ]
     parts = [table(summary), table([("column", "type", "values"), *columns])]
-    return _paragraphs(parts, links=notes.links.values(), rules=notes.rules)
+    return _paragraphs(
+        parts,
+        links=notes.links.values(),
+        ties=notes.ties,
+        skips=notes.skips.values(),
+        rules=notes.rules,
+    )
 
 
 def describe_totals(fitted: Fitted) -> str:
@@ -81,7 +87,9 @@ def describe_totals(fitted: Fitted) -> str:
 
 def describe_dataset(data: Dataset) -> str:
     columns = [(name, type_name(kind), data.reasons[name]) for name, kind in data.schema.items()]
-    return _paragraphs([table([("column", "type", "why"), *columns])], links=map(str, data.links))
+    links, ties, skips = data.coding.findings
+    listed = table([("column", "type", "why"), *columns])
+    return _paragraphs([listed], links=map(str, links), ties=ties, skips=skips.values())
 
 
 def _paragraphs(parts: list[str], **lists: Iterable[str]) -> str:

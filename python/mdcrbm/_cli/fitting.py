@@ -125,7 +125,9 @@ def schema(arguments: Arguments) -> None:
         print(f"\n{output} exists, and may hold your edits. To write a schema, name it with -o.")
         return
     with replacing(output) as file:
-        file.write(to_toml(data.schema, data.reasons, data.links, declared.rules).encode())
+        file.write(
+            to_toml(data.schema, data.reasons, data.coding.findings, declared.rules).encode()
+        )
     print(f"\nWrote {output}. Edit it, and pass it to `mdcrbm fit` with --schema.")
 
 

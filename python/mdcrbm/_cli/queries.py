@@ -94,8 +94,11 @@ def impute(arguments: Arguments) -> None:
         unseen=arguments.unseen,
     )
     trips.save(arguments.output)
-    filled = ", ".join(f"{count:,} in {name}" for name, count in trips.counts.items() if count)
-    tell(f"cells filled: {filled or 'none'}")
+    filled, left = (
+        ", ".join(f"{count:,} in {name}" for name, count in counts.items() if count)
+        for counts in (trips.counts, trips.counts.skipped)
+    )
+    tell(f"cells filled: {filled or 'none'}" + (f"; left as skipped: {left}" if left else ""))
 
 
 def predict(arguments: Arguments) -> None:

@@ -103,6 +103,16 @@ class Basis:
             np.concatenate([basis.strictness for basis in bases]),
         )
 
+    def of_states(self, states: NDArray[np.int64]) -> "Basis":
+        """Its rows for these states, in their order."""
+        first = self._first_terms()
+        counts = np.diff(first)[states]
+        state = np.arange(len(states)).repeat(counts)
+        terms = first[states][state] + np.arange(len(state)) - (counts.cumsum() - counts)[state]
+        return Basis(
+            len(states), state, self.coefficient[terms], self.factor[terms], self.strictness
+        )
+
     def arrays(self) -> tuple[Any, ...]:
         """As the core takes it."""
         return self.coefficients, self._first_terms(), self.coefficient, self.factor

@@ -95,6 +95,24 @@ def build_codec(
     )
 
 
+def exact_codec(values: Floats, codes: ArrayLike = ()) -> _core.NumberCodec:
+    """A state for each of some increasing values."""
+    scale, step = _grid(values)
+    return _core.NumberCodec(
+        states=len(values),
+        ladder=len(values),
+        period=0,
+        origin=0,
+        scale=scale,
+        step=step,
+        low=values,
+        high=values,
+        share=np.ones(len(values)),
+        state=np.arange(len(values)),
+        codes=np.asarray(codes, float),
+    )
+
+
 def _grid(values: Floats) -> tuple[float, float]:
     """Find `scale` and `step` such that all values are whole multiples of step / scale."""
     for decimals in range(MOST_DECIMALS + 1):

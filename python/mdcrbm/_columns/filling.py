@@ -9,18 +9,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import _core
-from .._frames.arrow import Storage, as_text, cast, is_number, is_text, plain
+from .._frames.arrow import Storage, as_text, cast, is_number, is_text, measure_of, plain
 from .._frames.frame import Frame, Values
 from .._frames.notation import Notation
 from .._frames.timestamps import as_instants, written_like
 from .labels import Labels
 from .numbers import Numbers
-from .variable import Draws, Variable
+from .variable import Draws, States, Variable
 
 
 def in_fitted_form(variable: Variable, array: pa.Array) -> Values:
     """Given values in the fitted column's type, unless that would lose something."""
     return _fitted_form(variable, array) or _as_given(array)
+
+
+def labels_or_empty(variable: Labels, states: States) -> Values:
+    """Empty beyond the last label."""
+    known = pa.array(states, mask=states >= variable.states)
+    return Values(variable.values.take(known), variable.storage)
 
 
 def _as_given(array: pa.Array) -> Values:
@@ -35,7 +41,7 @@ def _fitted_form(variable: Variable, array: pa.Array) -> Values | None:
             return None
         if not array.null_count:
             return variable.decode(states)
-        return Values(variable.values.take(pa.array(states, mask=unknown)), variable.storage)
+        return labels_or_empty(variable, states)
 
     assert isinstance(variable, Numbers)
     numbers = variable.read(array)
@@ -123,13 +129,15 @@ def merge(given: Values, empty: np.ndarray, drawn: Values, rows: np.ndarray) -> 
     """Put the values drawn for `rows` into the cells of `given` that are `empty`."""
     known, storage = plain(given.array), given.storage
     fresh = plain(drawn.array).filter(empty[rows])
-    if drawn.storage and pa.types.is_timestamp(fresh.type):
+    if drawn.storage and measure_of(fresh.type) == "dates":
         fresh = written_like(fresh, known, drawn.storage)
     if (kind := _holding(known.type, fresh)) != known.type:
         known, storage = known.cast(kind), Storage(str(kind))
     fresh = cast(fresh, kind)
     if storage is not None and storage.categories is not None:
-        categories = dict.fromkeys([*storage.categories, *pc.unique(as_text(fresh)).to_pylist()])
+        categories = dict.fromkeys(
+            [*storage.categories, *pc.unique(as_text(fresh)).drop_null().to_pylist()]
+        )
         storage = dataclasses.replace(storage, categories=list(categories))
     source = np.where(empty, len(empty) + np.cumsum(empty) - 1, np.arange(len(empty)))
     return Values(pa.concat_arrays([known, fresh]).take(source), storage)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import InputError
-from .links import Declared, Link, read_link
+from .links import Declared, Findings, read_link
 from .roles import declared_roles
 from .rules import Rule, read_rule
 from .types import ColumnType, column_type
@@ -84,7 +84,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def to_toml(
-    schema: Schema, reasons: Mapping[str, str], links: Sequence[Link], rules: Sequence[Rule]
+    schema: Schema, reasons: Mapping[str, str], findings: Findings, rules: Sequence[Rule]
 ) -> str:
     lines = ["# Edit this, and pass it to `mdcrbm fit` with --schema.", "", "[columns]"]
     for name, kind in schema.items():
@@ -92,13 +92,20 @@ def to_toml(
         lines.append(f"{_key(name)} = {_value(entry if len(entry) > 1 else entry['type'])}")
         lines[-1] += f"  # {reasons[name]}" if reasons[name] else ""
     lines += ["", "# To model a column freely, set its link to false.", "[links]"]
-    for link in links:
+    for link in findings.links:
         parts = link.parts[0] if link.kind == "fixed_by" else link.parts
         note = " ".join(str(link).splitlines())
-        if all(part in schema for part in link.parts):
+        if (
+            not link.soft
+            and min(link.factors, default=1) > 0
+            and all(part in schema for part in link.parts)
+        ):
             lines.append(f"{_key(link.column)} = {_value({link.kind: parts})}  # {note}")
         else:
             lines.append(f"# {note}")
+    lines += (
+        f"# {' '.join(text.splitlines())}" for text in [*findings.ties, *findings.skips.values()]
+    )
     for rule in rules:
         lines += ["", "[[rules]]", *(f"{_key(key)} = {_value(test)}" for key, test in rule.items())]
     return "\n".join(lines) + "\n"

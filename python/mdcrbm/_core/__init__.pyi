@@ -19,6 +19,7 @@ FORMAT_VERSION: int
 MAX_COLUMNS: int
 MAX_LABELS: int
 MAX_HIDDEN: int
+MAX_MASK_FLOATS: int
 MAX_STATES: int
 
 class ModelFileError(ValueError): ...
@@ -107,6 +108,7 @@ class Column:
 
 class Model:
     columns: list[Column]
+    free_columns: int
     notes: str
     links: str
     weights: _Singles
@@ -172,10 +174,14 @@ def log_masses(
     /,
 ) -> _Floats: ...
 
+class Condition:
+    def __init__(self, column: int, labels: Sequence[int], low: float, high: float, /) -> None: ...
+
 class Logic:
     tracked: list[int]
     def __init__(self, columns: Sequence[Column], links: str, /) -> None: ...
-    def deduce(self, cells: _Cells, /) -> tuple[_States, _Floats]: ...
+    def tracked_with(self, limits: Sequence[Condition], /) -> list[int]: ...
+    def deduce(self, cells: _Cells, stand_ins: bool, /) -> tuple[_States, _Floats, Any, Any]: ...
     def test_formulas(self, cells: _Cells, /) -> NDArray[np.int8]: ...
     def test_rules(self, cells: _Cells, /) -> NDArray[np.int32]: ...
 
@@ -186,8 +192,16 @@ class Queries(Logic):
         self, rows: int, seed: int, threads: int, keys: _Keys = None
     ) -> tuple[_States, _Floats]: ...
     def complete(
-        self, cells: _Cells, lenient: bool, seed: int, keys: _Keys, threads: int, /
+        self,
+        cells: _Cells,
+        lenient: bool,
+        seed: int,
+        keys: _Keys,
+        threads: int,
+        limits: Sequence[Condition] = (),
+        shift: ArrayLike | None = None,
     ) -> tuple[_States, _Floats]: ...
+    def masked_evidence(self, cells: _Cells, threads: int, /) -> _Floats: ...
     def probabilities(
         self, cells: _Cells, lenient: bool, column: int, threads: int, /
     ) -> _Singles: ...
@@ -222,6 +236,7 @@ class Trainer:
         penalty: ArrayLike,
         penalty_taper: float,
         start: tuple[ArrayLike, ArrayLike, ArrayLike],
+        masks: Sequence[ArrayLike] = (),
     ) -> None: ...
     def train(
         self,

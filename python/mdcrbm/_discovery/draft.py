@@ -7,14 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from .. import _core
 from .._base.arrays import Floats, Indices
 from .._base.threads import cached
-from .._columns.binning import default_bins
+from .._columns.binning import default_bins, exact_codec
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers, notation_of, storage_for
 from .._columns.types import ColumnType, Real
 from .._columns.variable import Encoded, Variable
 from .._frames.arrow import Storage
+
+
+def spread_rows(rows: int, most: int) -> Indices:
+    """Some of the rows, in order. Unlike a stride, they miss no part of a repeating pattern."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(most, rows), replace=False))
 
 
 class Study(NamedTuple):
@@ -40,6 +46,7 @@ class Draft:
     wrap: bool = True
     cuts: Sequence[float] = ()
     other_labels: Sequence[str] = ()
+    exact: Floats | None = None  # the values of a number that gets a state for each
 
     @cached
     def numbers(self) -> Floats:
@@ -56,6 +63,10 @@ class Draft:
     def variable(self) -> Variable:
         if not isinstance(self.kind, Real):
             return Labels.fit(self.name, self.kind, self.array, self.storage, self.other_labels)
+        if self.exact is not None:
+            is_code = np.isin(self.exact, self.kind.not_applicable)
+            codec = exact_codec(self.exact[~is_code], self.exact[is_code])
+            return Numbers(_core.Column(self.name, numbers=codec), self.kind, self._spelling)
         return Numbers.fit(
             self.name,
             self.kind,
@@ -71,6 +82,35 @@ class Draft:
     @cached
     def encoded(self) -> Encoded:
         return self.variable.encode(self.array)
+
+    @cached
+    def states(self) -> Indices:
+        """On the studied rows, and -1 where they are empty."""
+        states = self.encoded.states[self.study.rows]
+        return np.where(states == _core.UNKNOWN, -1, states.astype(np.int64))
+
+    @property
+    def worth(self) -> float:
+        """How many independent cells its filled ones equal, given their weights and groups."""
+        known = self.states >= 0
+        if not known.any():
+            return 0
+        weights, groups = self.study.weights[known], self.study.groups[known]
+        reports = len(np.unique(groups * self.variable.states + self.states[known]))
+        scale = max(self.filled / (len(self.array) - self.array.null_count), 1)
+        return float(scale * weights.sum() ** 2 / (weights**2).sum() * reports / known.sum())
+
+    def beside(self, name: str, numbers: Floats) -> "Draft":
+        """A hidden column, from its values on the studied rows."""
+        array, study = pa.array(numbers, from_pandas=True), self.study._replace(rows=slice(None))
+        return Draft(
+            name,
+            Real(),
+            array,
+            Storage("double"),
+            study,
+            round(self.filled * np.isfinite(numbers).sum() / max((self.states >= 0).sum(), 1)),
+        )
 
     def on(self, array: pa.Array) -> "Draft":
         """The column as it was fitted, for other rows."""

@@ -1,7 +1,9 @@
 """The fitted columns, links and rules of a table, which turn any of its rows into cells."""
 
 import dataclasses
-from collections.abc import Sequence
+import graphlib
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,25 +11,31 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .. import _core
-from .._base.arrays import Indices
+from .._base.arrays import Floats, Indices, sum_by
 from .._base.errors import InputError, require_columns
-from .._base.threads import map_columns
-from .._columns.links import Link, to_json
+from .._base.threads import map_columns, serial_blas
+from .._columns.joint import Joint, with_neutral
+from .._columns.links import Findings, Link, to_json
 from .._columns.rules import Rule, condition
 from .._columns.schema import Declarations, Schema
 from .._columns.types import Ignore
 from .._columns.variable import Cells, States, Variable
 from .._frames.frame import Frame
+from .._frames.keys import uniform
 from .._frames.timestamps import local_times
 from .._io.text_columns import without_unused
+from .blocks import Blocks
 from .draft import Draft
 from .drafting import Sample, draft_columns
-from .links import Linking, hidden_duration
+from .links import Linking
 from .types import take_type
+
+MOST_MASKS = 4096  # of one column, that training draws within
+DEDUCED_AT_ONCE = 2**16
 
 
 class Coded(NamedTuple):
-    states: States  # free columns x rows
+    states: States  # free columns x rows; one past a column's last counts on through its masks
     leans: NDArray[np.float32] | None  # likewise, for real-valued units alone
     breaches: list[Indices]  # for each rule, the rows that break it
 
@@ -36,10 +44,17 @@ class Coded(NamedTuple):
 class Coding:
     schema: Schema  # with the columns that were left out
     reasons: dict[str, str]
-    drafts: list[Draft]  # the free ones first
+    drafts: dict[str, Draft]  # of the table's own columns
+    free: list[Variable]
+    derived: list[Variable]  # each after those that it follows from
     links: list[Link]
     links_json: str
     rules: list[Rule]
+    findings: Findings
+    known: dict[str, float]  # what each column's cells are worth in independent ones
+    fillers: dict[str, Floats]  # for each neutral inner column, the share of each state
+    # For each free column, what its partly known cells may say. Otherwise they are drawn once.
+    masks: list[dict[bytes, int]] = dataclasses.field(default_factory=list)
 
     @classmethod
     def fit(
@@ -50,63 +65,172 @@ class Coding:
             why = left_out(dict.fromkeys(names, Ignore()), reasons)
             raise InputError(f"No column is left to model{': ' if why else ''}{why}.")
         _check_size(drafts)
-        linking = Linking(drafts, declared.links)
-        if declared.find_links:
-            linking.find()
         rules = [_place_rule(rule, drafts) for rule in declared.rules]
-        order = sorted(drafts.values(), key=lambda draft: draft.name in linking.derived)
+        linking = Linking(drafts, declared.links)
+        with serial_blas():
+            if declared.find_links:
+                linking.find()
+            ruled = {name for rule in declared.rules for name in rule}
+            blocks = Blocks(
+                linking, skips=not classic, ties=declared.find_links and not classic, ruled=ruled
+            )
+        variables, links = blocks.variables, blocks.links
+        inputs = {name: link.inputs for name, link in links.items()}
+        derived = [n for n in graphlib.TopologicalSorter(inputs).static_order() if n in links]
+        free = [name for name in variables if name not in links]
         return cls(
             {name: drafts[name].variable.kind if name in drafts else Ignore() for name in names},
             reasons,
-            order,
-            linking.links,
-            to_json(linking.links, rules, [draft.name for draft in order]),
+            {name: drafts[name] for name in linking.own},
+            [variables[name] for name in free],
+            [variables[name] for name in derived],
+            list(links.values()),
+            to_json(list(links.values()), free + derived, rules, linking.orders),
             declared.rules,
+            Findings(
+                list(linking.links.values()),
+                [*blocks.ties, *(f"{a} is never above {b}" for a, b in linking.orders)],
+                {skip.column: str(skip) for skip in blocks.skips},
+            ),
+            {name: draft.worth for name, draft in drafts.items()},
+            {
+                link.inner: _open_shares(drafts[link.column], link)
+                for link in links.values()
+                if link.inner and link.neutral
+            },
         )
-
-    @property
-    def free(self) -> list[Variable]:
-        return [draft.variable for draft in self.drafts[: len(self.drafts) - len(self.links)]]
-
-    @property
-    def derived(self) -> list[Variable]:
-        return [draft.variable for draft in self.drafts[len(self.drafts) - len(self.links) :]]
 
     @property
     def names(self) -> list[str]:
         """The table's columns that it reads."""
-        return [draft.name for draft in self.drafts if draft.name in self.schema]
+        return list(self.drafts)
+
+    @property
+    def columns(self) -> list[_core.Column]:
+        """As a model has them."""
+        return [
+            with_neutral(variable.column) if variable.name in self.fillers else variable.column
+            for variable in [*self.free, *self.derived]
+        ]
+
+    def with_masks(self, threads: int) -> Self:
+        """The commonest among the rows in hand."""
+        if not any(isinstance(variable, Joint) for variable in self.free):
+            return self
+        found = [Counter[bytes]() for _ in self.free]
+        for _, _, mask_of, masks in self._deduced(threads):
+            for i, own in enumerate(mask_of):
+                starts, counts = np.unique(own[own >= 0], return_counts=True)
+                for start, count in zip(starts, counts, strict=True):
+                    found[i][masks[start : start + self.free[i].states].tobytes()] += count
+        most = min(MOST_MASKS, _core.MAX_MASK_FLOATS // sum(v.states for v in self.free))
+        listed = [{mask: i for i, (mask, _) in enumerate(own.most_common(most))} for own in found]
+        return dataclasses.replace(self, masks=listed)
 
     def without_rows(self) -> Self:
-        return dataclasses.replace(
-            self, drafts=[d.on(pa.array([], d.array.type)) for d in self.drafts]
-        )
+        drafts = {name: d.on(pa.array([], d.array.type)) for name, d in self.drafts.items()}
+        return dataclasses.replace(self, drafts=drafts)
 
     def on(self, frame: Frame) -> Self:
         """For another batch of the same table."""
-        drafts = {draft.name: draft for draft in self.drafts}
-        times = local_times(frame, {name: drafts[name].storage for name in self.names})
-        for name in self.names:
+        times = local_times(frame, {name: draft.storage for name, draft in self.drafts.items()})
+        drafts = {}
+        for name, draft in self.drafts.items():
             array = times[name] if name in times else frame.column(name)
             if frame.untyped and name not in times:
-                array = take_type(name, without_unused(array), drafts[name].array.type)
-            drafts[name] = drafts[name].on(array)
-        for name in [name for name in drafts if name not in self.schema]:
-            link = next(link for link in self.links if name in link.parts)
-            array = hidden_duration(drafts[link.column], drafts[link.parts[0]])
-            drafts[name] = drafts[name].on(array)
-        return dataclasses.replace(self, drafts=list(drafts.values()))
+                array = take_type(name, without_unused(array), draft.array.type)
+            drafts[name] = draft.on(array)
+        return dataclasses.replace(self, drafts=drafts)
 
-    def encode(self, threads: int) -> Coded:
-        drafts, rows = self.drafts, len(self.drafts[0].array)
-        free = len(drafts) - len(self.links)
-        logic = _core.Logic([draft.variable.column for draft in drafts], self.links_json)
-        map_columns(lambda draft: draft.encoded, drafts, rows, threads)
+    def encode(self, keys: NDArray[np.integer], threads: int) -> Coded:
+        """`keys` give each row its own random numbers."""
+        states = np.empty((len(self.free), len(keys)), np.uint16)
         breaches = []
         if self.rules:
-            broken = logic.test_rules(_cells(logic, drafts, slice(None)))
+            logic = _core.Logic(self.columns, self.links_json)
+            broken = logic.test_rules(self._cells(logic, slice(None)))
             breaches = [np.flatnonzero(broken == i) for i in range(len(self.rules))]
-        return Coded(_free_states(logic, drafts, free), _leans(drafts[:free], rows), breaches)
+        for rows, deduced, mask_of, masks in self._deduced(threads):
+            states[:, rows] = deduced[: len(self.free)]
+            for i, variable in enumerate(self.free):
+                if variable.name in self.fillers:
+                    unused = np.flatnonzero(states[i, rows] == variable.states) + rows.start
+                    states[i, unused] = _draw(self.fillers[variable.name], uniform(keys[unused], i))
+                elif isinstance(variable, Joint) and len(mask_of):
+                    self._place_masked(i, states[i, rows], mask_of[i], masks, keys[rows])
+        return Coded(states, self._leans(len(keys)), breaches)
+
+    def _leans(self, rows: int) -> NDArray[np.float32] | None:
+        real = [i for i, variable in enumerate(self.free) if variable.column.units]
+        leans = np.zeros((len(self.free), rows), np.float32) if real else None
+        for i in real:
+            leans[i] = self.drafts[self.free[i].name].encoded.leans  # type: ignore[index]
+        return leans
+
+    def _place_masked(
+        self,
+        column: int,
+        states: States,
+        mask_of: Indices,
+        masks: Floats,
+        keys: NDArray[np.integer],
+    ) -> None:
+        joint = self.free[column]
+        assert isinstance(joint, Joint)
+        order = np.argsort(mask_of, kind="stable")
+        starts, firsts = np.unique(mask_of[order], return_index=True)
+        for start, rows in zip(starts, np.split(order, firsts[1:]), strict=True):
+            mask = masks[start : start + joint.states]
+            if start < 0:
+                continue
+            if self.masks and (place := self.masks[column].get(mask.tobytes())) is not None:
+                states[rows] = joint.states + place
+            else:
+                states[rows] = _draw(
+                    np.exp(mask, dtype=float) * joint.rows, uniform(keys[rows], column)
+                )
+
+    def _deduced(self, threads: int) -> Iterator[tuple[slice, States, Indices, Floats]]:
+        """Part by part: the rows, their states, and their masks."""
+        drafts = list(self.drafts.values())
+        count = len(drafts[0].array)
+        map_columns(lambda draft: draft.encoded, drafts, count, threads)
+        # Rows that break a rule are counted elsewhere, and guesses are not to be learnt from.
+        exact = [dataclasses.replace(link, typical=None) for link in self.links]
+        columns = self.columns
+        logic = _core.Logic(columns, to_json(exact, [column.name for column in columns]))
+        for first in range(0, count, DEDUCED_AT_ONCE):
+            rows = slice(first, first + DEDUCED_AT_ONCE)
+            states, _, mask_of, masks = logic.deduce(self._cells(logic, rows), True)
+            yield rows, states, mask_of, masks
+
+    def _cells(self, logic: _core.Logic, rows: slice) -> Cells:
+        variables = [*self.free, *self.derived]
+        count = len(range(len(next(iter(self.drafts.values())).array))[rows])
+        states = np.full((len(variables), count), _core.UNKNOWN, np.uint16)
+        numbers = np.full((len(logic.tracked), count), np.nan)
+        slots = {column: slot for slot, column in enumerate(logic.tracked)}
+        for i, variable in enumerate(variables):
+            if (draft := self.drafts.get(variable.name)) is None:
+                continue
+            states[i] = draft.encoded.states[rows]
+            if i in slots and draft.encoded.numbers is not None:
+                numbers[slots[i]] = draft.encoded.numbers[rows]
+            if variable.name in self.findings.skips:
+                states[i] = np.minimum(states[i], variable.states)
+        return Cells(states, np.zeros(states.shape, np.float32), numbers)
+
+
+def _draw(shares: Floats, uniforms: Floats) -> Indices:
+    cumulative = shares.cumsum()
+    return np.searchsorted(cumulative, uniforms * cumulative[-1], side="right")
+
+
+def _open_shares(draft: Draft, link: Link) -> Floats:
+    """Of the states that a lookup leaves to its inner column."""
+    size = draft.variable.states
+    shares = sum_by(draft.states + 1, draft.study.weights, size + 1)[1:] + 1e-9
+    return np.where(np.isin(np.arange(size), link.labels), 0, shares)
 
 
 def left_out(schema: Schema, reasons: dict[str, str]) -> str:
@@ -132,29 +256,3 @@ def _place_rule(rule: Rule, drafts: dict[str, Draft]) -> dict[str, Any]:
         if draft.variable.column.numbers is not None:
             drafts[draft.name] = draft.but(cuts=[*draft.cuts, side["low"], side["high"]])
     return dict(zip(("first", "second"), conditions, strict=True))
-
-
-def _cells(logic: _core.Logic, drafts: Sequence[Draft], rows: slice | Indices) -> Cells:
-    states = np.stack([draft.encoded.states[rows] for draft in drafts])
-    columns = (drafts[i].encoded.numbers for i in logic.tracked)
-    numbers = np.array([column[rows] for column in columns if column is not None])
-    return Cells(states, np.zeros(states.shape, np.float32), numbers)
-
-
-def _leans(drafts: list[Draft], rows: int) -> NDArray[np.float32] | None:
-    real = [i for i, draft in enumerate(drafts) if draft.variable.column.units]
-    if not real:
-        return None
-    leans = np.zeros((len(drafts), rows), np.float32)
-    for i in real:
-        leans[i] = drafts[i].encoded.leans
-    return leans
-
-
-def _free_states(logic: _core.Logic, drafts: list[Draft], free: int) -> States:
-    """With the empty cells that a formula settles filled in."""
-    states = np.stack([draft.encoded.states for draft in drafts[:free]])
-    parts = [i for i in logic.tracked if i < free]
-    if free < len(drafts) and len(rows := np.flatnonzero((states[parts] == _core.UNKNOWN).any(0))):
-        states[:, rows] = logic.deduce(_cells(logic, drafts, rows))[0][:free]
-    return states

@@ -23,7 +23,7 @@ def account(data: Dataset, given_group: str | None) -> str:
     columns: dict[str, list[str]] = defaultdict(list)
     if (group := data.roles["group"]) and group != given_group:
         columns["group"].append(group)
-    measures = {v.name: v.storage.measure for v in [*data.variables, *data.derived]}
+    measures = {v.name: v.storage.measure for v in [*data.variables, *data.coding.derived]}
     coded = []
     for name, kind in data.schema.items():
         if data.reasons[name] and not data.reasons[name].startswith(DECLARED):
@@ -33,6 +33,11 @@ def account(data: Dataset, given_group: str | None) -> str:
     lines = {heading: listing(names) for heading, names in columns.items()}
     if coded:
         lines["codes"] = "; ".join(coded)
+    findings = data.coding.findings
+    if findings.links:
+        lines["computed"] = listing(link.column for link in findings.links)
+    if findings.skips:
+        lines["skipped"] = listing(findings.skips) + " stay empty where they were not asked"
     body = "".join(f"\n  {heading:<12} {text}" for heading, text in lines.items())
     return body and f"Guessed from the table (a schema overrides any of it):{body}"
 

@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base.arrays import Flags, Floats, Indices, sum_by
 from .._columns.labels import Labels
-from .._columns.links import Link
 from .._columns.schema import Schema
 from .._columns.variable import States, Variable
-from .._discovery.table_codec import left_out
+from .._discovery.table_codec import Coding, left_out
+
+
+def is_drawn(variables: Sequence[Variable], states: States) -> Flags:
+    """The cells that are empty, or only partly known."""
+    return states >= np.array([variable.states for variable in variables])[:, None]
 
 
 def totals(variables: Sequence[Variable], states: States, weights: Floats) -> list[Floats]:
@@ -40,12 +44,8 @@ class Dataset:
     """All rows of a table or, if they are too many to hold, an even sample."""
 
     schema: Schema  # with the columns that were left out
-    reasons: dict[str, str]
-    variables: list[Variable]  # the free ones, which the energy covers
-    derived: list[Variable]
-    links: list[Link]
-    links_json: str
-    states: States  # free columns x rows
+    coding: Coding
+    states: States  # as in `Coded`
     leans: NDArray[np.float32] | None  # likewise, for real-valued units alone
     weights: Floats  # with mean 1
     groups: Indices
@@ -53,6 +53,15 @@ class Dataset:
     census: Census
     total_weight: float
     roles: dict[str, str | None]  # the names of the weight and group columns
+
+    @property
+    def variables(self) -> list[Variable]:
+        """The free ones, which the energy covers."""
+        return self.coding.free
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        return self.coding.reasons
 
     @property
     def rows(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._base.arrays import Floats
-from .._columns.labels import Labels
+from .._columns.numbers import Numbers
 from .._columns.variable import States, Variable
 from .dataset import totals
 
@@ -36,7 +36,7 @@ def record(
     losses, hits, errors, weight, known, magnitudes = sums
     cost = add("", (losses * column_weights).sum(), weight[0])
     for i, variable in enumerate(variables):
-        if isinstance(variable, Labels):
+        if not isinstance(variable, Numbers):
             add(f"_accuracy_{variable.name}", hits[i], known[i])
         else:
             add(f"_mse_{variable.name}", errors[i] * variable.scale**2, magnitudes[i])

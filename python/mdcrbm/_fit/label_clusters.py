@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._base.arrays import Floats, Indices
 from .._base.threads import serial_blas
 from .._columns.bands import bands_of
@@ -87,7 +86,7 @@ def _marks(variable: Variable, states: np.ndarray) -> Any:
     band = np.arange(variable.states)
     if isinstance(variable, Numbers) and (size := variable.magnitudes) > BANDS:
         band[:size] = bands_of(variable.codec.centres, BANDS)
-    known = np.flatnonzero(states != _core.UNKNOWN)
+    known = np.flatnonzero(states < variable.states)
     entries = np.ones(len(known)), (known, band[states[known]])
     return sparse.csr_array(entries, shape=(len(states), band.max() + 1))
 

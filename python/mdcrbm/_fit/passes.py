@@ -113,10 +113,16 @@ class Preparation:
         study = Study(studied, standing[studied], numbered(keys[studied]))
         sample = Sample(frame, inspection, study, source.storage, summary.filled, summary.crowded)
         coding = Coding.fit(sample, names, self.declared, threads, settings.classic)
+        if settings.method == "pseudo":
+            coding = coding.with_masks(threads)
 
         gathering, course = Gathering(coding, on_rows), None
         if small:
-            gathering.add(tally(coding, coding.encode(threads), positions, weights, keys))
+            gathering.add(
+                tally(
+                    coding, coding.encode(np.arange(frame.rows), threads), positions, weights, keys
+                )
+            )
         else:
             share = self._held_rows(len(coding.free)) / summary.size
             plan = None
@@ -145,11 +151,7 @@ class Preparation:
             schema[group] = Ignore(role="group")
         return Dataset(
             schema=schema,
-            reasons=coding.reasons,
-            variables=coding.free,
-            derived=coding.derived,
-            links=coding.links,
-            links_json=coding.links_json,
+            coding=coding.without_rows(),
             states=kept.states,
             leans=kept.leans,
             weights=kept.weights,

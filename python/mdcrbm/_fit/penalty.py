@@ -86,6 +86,7 @@ def trainer_arguments(
         state_shares=typical,
         penalty=penalty,
         penalty_taper=PENALTY_TAPER,
+        masks=[np.frombuffer(b"".join(own), np.float32) for own in data.coding.masks],
         start=(coefficients, visible_bias, hidden_bias),
     )
     biases = basis.coefficients if recipe.classic else basis.states
@@ -101,7 +102,7 @@ def _relief(data: Dataset, basis: Basis) -> float:
 
 def _sampling_noise(data: Dataset, column: int) -> float:
     """The standard error of the column's part in a mean over rows, given weights and groups."""
-    known = data.states[column] != _core.UNKNOWN
+    known = data.states[column] < data.variables[column].states
     variance = (data.weights[known] ** 2).sum() / data.weights.sum() ** 2
     if known.any() and data.groups.max() + 1 < data.rows:
         effect = _design_effect(data.states[column, known], data.groups[known], data.shares[column])

@@ -18,6 +18,7 @@ from .._base.arrays import Floats, Indices
 from .._base.threads import thread_count
 from .._columns.variable import Variable
 from .._io.workers import Records, Shards
+from .dataset import is_drawn
 from .history import coverage
 from .settings import Settings, plan, rows_to_visit
 from .shards import Plan, cells_of
@@ -102,7 +103,7 @@ class Lane:
             **self.arguments,
         )
         trainer.write_memory(state.memory)
-        incomplete = np.flatnonzero((states == _core.UNKNOWN).any(axis=0))
+        incomplete = np.flatnonzero(is_drawn(self.variables, states).any(axis=0))
         for again in range(REDRAWS):
             trainer.score(incomplete, self.seed + 1 + again, call, self._threads)
         return trainer, coverage(self.variables, states, weights)

@@ -113,7 +113,7 @@ class Encoder:
         frame, positions, weights = weighted_rows(frame, self.weight)
         weights = relative(weights, self.mean_weight)
         groups = group_keys(frame, self.group, positions)
-        coded = self.coding.on(frame).encode(thread_count(self.threads))
+        coded = self.coding.on(frame).encode(positions, thread_count(self.threads))
         result = tally(self.coding, coded, positions, weights, groups)
         shards, stored = (self.plan.shards, self.plan.stored) if self.plan else (1, 0)
         held = self.holdout.holds(groups)

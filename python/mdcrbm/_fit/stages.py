@@ -7,12 +7,13 @@ import numpy as np
 
 from .. import _core
 from .._base import devices
-from .._base.arrays import Floats
+from .._base.arrays import Floats, sum_by
 from .._base.devices import Compute
 from .._base.errors import InputError, require_columns, warn
 from .._base.progress import progress_bar
 from .._base.records import to_stored
 from .._columns.labels import Labels
+from .._columns.links import INNER
 from .._columns.rules import describe
 from .._columns.variable import CODEC_FIELDS, require_finite
 from .._io.parts import Source
@@ -24,6 +25,7 @@ from .balancing import Calibration
 from .checkpoint import Checkpoint
 from .dataset import Dataset
 from .passes import Preparation, Prepared
+from .penalty import Parameters
 from .pool import grow
 from .rounds import RoundTraining
 from .settings import Settings, plan
@@ -88,17 +90,14 @@ def fit(
             parameters, pool, member_weights = calibration.run(int(rng.integers(2**63)))
         bar.set_description("fitted")
 
-    counts = data.census.counts
-    possible = [
-        count > 0 if isinstance(variable, Labels) else np.ones(len(variable.places()), bool)
-        for variable, count in zip(data.variables, counts, strict=True)
-    ]
-    variables = [*data.variables, *data.derived]
+    coding = data.coding
+    variables = [*coding.free, *coding.derived]
     notes = Notes(
         schema=[(name, kind.to_dict()) for name, kind in data.schema.items()],
         storage=[to_stored(variable.storage) for variable in variables],
         support=[
-            np.ceil(reached * n).clip(max=ENOUGH_SUPPORT).astype(int).tolist() for n in counts
+            np.ceil(reached * n).clip(max=ENOUGH_SUPPORT).astype(int).tolist()
+            for n in _counts(data)
         ],
         frame_kind=source.kind or "pandas",
         settings=to_stored(settings),
@@ -110,26 +109,59 @@ def fit(
         total_weight=data.total_weight,
         n_parameters=trained.n_parameters - idle * trained.per_unit,
         mixing={"recall": pool.recall, "heat": pool.heat},
-        links={link.column: str(link) for link in data.links},
+        links={link.column: str(link) for link in coding.findings.links},
+        ties=coding.findings.ties,
+        skips=coding.findings.skips,
+        known=[round(reached * coding.known.get(variable.name, 0), 1) for variable in variables],
         controls=[],
         rules=list(map(describe, declared.rules)),
     )
     fitted = Fitted(
         _core.Model(
-            [variable.column for variable in variables],
-            parameters.weights,
-            np.where(np.concatenate(possible), parameters.visible_bias, NEVER),
+            coding.columns,
+            *_visible_parameters(data, parameters),
             parameters.hidden_bias,
             pool.bits,
             member_weights,
             notes.to_json(),
-            data.links_json,
+            data.coding.links_json,
         )
     )
     if checkpoint:
         checkpoint.remove()
     give_account(data, preparation.group, preparation.progress)
     return fitted
+
+
+def _counts(data: Dataset) -> list[Floats]:
+    """Rows in each state of the free columns, and of those that are looked up in them."""
+    counts = dict(zip((v.name for v in data.variables), data.census.counts, strict=True))
+    links = {link.column: link for link in data.coding.links}
+    for variable in data.coding.derived:
+        link, size = links[variable.name], variable.states
+        if link.kind == "fixed_by" and link.soft and len(counts[link.parts[0]]):
+            entries, rows = np.array(link.labels), counts[link.parts[0]]
+            own = sum_by(entries[entries >= 0], np.maximum(rows, 1)[entries >= 0], size + 1)[:size]
+            inner = counts.get(link.inner or "", np.zeros(0))
+            counts[variable.name] = own + (
+                inner * rows[entries == INNER].sum() / rows.sum() if len(inner) else 0
+            )
+        else:
+            counts[variable.name] = np.zeros(0)
+    return list(counts.values())
+
+
+def _visible_parameters(data: Dataset, parameters: Parameters) -> tuple[Floats, Floats]:
+    """Weights and biases, with no chance left to states that cannot be, and with neutral ones."""
+    ends = np.cumsum([len(variable.places()) for variable in data.variables])[:-1]
+    weights, biases = np.split(parameters.weights, ends), np.split(parameters.visible_bias, ends)
+    for i, variable in enumerate(data.variables):
+        if isinstance(variable, Labels):
+            biases[i] = np.where(data.census.counts[i] > 0, biases[i], NEVER)
+        if (shares := data.coding.fillers.get(variable.name)) is not None:
+            weights[i] = np.vstack([weights[i], np.average(weights[i], axis=0, weights=shares)])
+            biases[i] = np.append(np.where(shares > 0, biases[i], NEVER), NEVER)
+    return np.vstack(weights), np.concatenate(biases)
 
 
 def _origin(
@@ -147,7 +179,7 @@ def _origin(
     kinds = {name: repr(kind) for name, kind in data.schema.items()}
     return {
         "settings": [dataclasses.asdict(settings), targets, data.roles],
-        "data, or another schema": [data.census.checksum, columns, kinds, data.links_json],
+        "data, or another schema": [data.census.checksum, columns, kinds, data.coding.links_json],
         "workers": course and course.plan[1:],
         "software or processors": [__version__, devices.instruction_set if on_cpu else "cuda"],
     }
@@ -162,13 +194,16 @@ def _column_weights(data: Dataset, targets: list[str], method: str) -> Floats:
             )
         return np.ones(len(names))
     require_finite(data.variables, "The method 'pseudo'", "Use the method 'cd' or 'pcd'. ")
-    require_columns(targets, [*names, *(link.column for link in data.links)], "target")
-    targets = [*targets, *(p for link in data.links if link.column in targets for p in link.parts)]
+    require_columns(targets, data.coding.names, "target")
+    inputs = {link.column: link.inputs for link in data.coding.links}
+    targets = list(targets)
+    for name in targets:  # the list grows down to the free columns
+        targets += [part for part in inputs.get(name, []) if part not in targets]
     emphasis = np.array([TARGET_WEIGHT if name in targets else 1 for name in names], float)
     # A target's noise reaches every weight, so the penalty must count for more beside it.
     emphasis /= max(np.sqrt(emphasis.max()), emphasis.mean())
     # A column that is often empty has few cells to learn from, against many that the model drew
     # itself and that only confirm it.
-    known = np.array([counts.sum() for counts in data.census.counts]) / data.census.rows
+    known = (data.states != _core.UNKNOWN).mean(axis=1).clip(1e-9)
     weights: Floats = emphasis * np.minimum(1 / known, MOST_EMPTINESS_WEIGHT)
     return weights

@@ -15,7 +15,7 @@ from .._base.devices import Compute
 from .._base.errors import TrainingError
 from .._columns.variable import States, Variable
 from .checkpoint import Arrays, Checkpoint
-from .dataset import Dataset
+from .dataset import Dataset, is_drawn
 from .history import History, coverage, record
 from .penalty import Parameters, trainer_arguments
 from .settings import Recipe
@@ -105,7 +105,7 @@ class Training:
         self.seed = int(rng.integers(2**63))
         self.progress = Progress()
         self.best = self.trainer.read()[0]
-        self.empty = data.states == _core.UNKNOWN
+        self.empty = is_drawn(data.variables, data.states)
 
     def run(self, origin: dict[str, object], on_epoch: OnEpoch) -> Trained:
         """`origin` is what a checkpoint must have in common with this fit."""

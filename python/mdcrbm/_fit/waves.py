@@ -120,10 +120,16 @@ class Update:
     """The table to fit, and afterwards the notes that go with it."""
 
     def __init__(
-        self, old: Fitted, trips: object, weight: str | None, group: str | None, workers: Workers
+        self,
+        old: Fitted,
+        trips: object,
+        weight: str | None,
+        group: str | None,
+        workers: Workers,
+        threads: int,
     ) -> None:
         used = {*old.index, weight or old.notes.roles["weight"]}
-        wave = open_table(trips, used.__contains__, workers)
+        wave = open_table(trips, used.__contains__, workers, threads)
         usual = {role: name for role, name in old.notes.roles.items() if name in wave.names}
         weight, group = weight or usual.get("weight"), group or usual.get("group")
         self.old, self.roles = old, {"weight": weight, "group": group}
@@ -180,14 +186,14 @@ class Update:
         old, support = self.old, list(new.notes.support)
         earlier = {
             (variable.name, label): rows
-            for variable, counts in zip(old.free, old.notes.support, strict=True)
-            if isinstance(variable, Labels)
+            for variable, counts in _label_supports(old)
             for label, rows in zip(variable.labels, counts, strict=True)
         }
         rows = self.news.labels + Counter(earlier)
-        for i, variable in enumerate(new.free):
-            if isinstance(variable, Labels) and variable.name in {v.name for v in old.free}:
-                support[i] = [
+        supported = {variable.name for variable, _ in _label_supports(old)}
+        for variable, _ in _label_supports(new):
+            if variable.name in supported:
+                support[new.index[variable.name]] = [
                     min(rows[variable.name, at], ENOUGH_SUPPORT) for at in variable.labels
                 ]
         kinds = {name: new.schema.get(name, Ignore()) for name in old.schema}
@@ -223,19 +229,25 @@ class Update:
         drawn = {name: values.array for name, values in simulation.sample(rows, {}).items()}
         weight = old.notes.total_weight / rows
         tables = [self._conformed(arrow_frame(pa.table(drawn)), weight)]
-        for variable, support in zip(old.free, old.notes.support, strict=True):
-            if isinstance(variable, Labels):
-                states = variable.encode(drawn[variable.name]).states
-                missed = (np.bincount(states, minlength=variable.states) == 0) & np.greater(
-                    support, 0
-                )
-                if missed.any():
-                    labels = plain(variable.values).take(np.flatnonzero(missed).repeat(SHARED_BY))
-                    given = arrow_frame(pa.table({variable.name: labels}))
-                    with collecting():  # that few rows support them is no news
-                        rare = simulation.sample_by_row(given, None)
-                    tables.append(self._conformed(rare, weight / (2 * SHARED_BY)))
+        for variable, support in _label_supports(old):
+            states = variable.encode(drawn[variable.name]).states
+            missed = (
+                np.bincount(states, minlength=variable.states)[: variable.states] == 0
+            ) & np.greater(support, 0)
+            if missed.any():
+                labels = plain(variable.values).take(np.flatnonzero(missed).repeat(SHARED_BY))
+                given = arrow_frame(pa.table({variable.name: labels}))
+                with collecting():  # that few rows support them is no news
+                    rare = simulation.sample_by_row(given, None)
+                tables.append(self._conformed(rare, weight / (2 * SHARED_BY)))
         return arrow_frame(pa.concat_tables(tables))
 
     def _conformed(self, frame: Frame, weight: float) -> pa.Table:
         return Conforming(self.conforming.variables, frame.names, None, None, weight)(frame).native
+
+
+def _label_supports(fitted: Fitted) -> list[tuple[Labels, list[int]]]:
+    pairs = zip(fitted.variables, fitted.notes.support, strict=False)
+    return [
+        (v, rows) for v, rows in pairs if isinstance(v, Labels) and rows and v.name in fitted.index
+    ]

@@ -2,12 +2,14 @@
 
 import functools
 import json
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base import devices
+from .._base.arrays import Floats
 from .._base.records import from_stored
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
@@ -27,14 +29,14 @@ class Fitted(Stored):
         self.backend = backend or devices.backend
         self.notes = from_stored(Notes, json.loads(model.notes))
         self.schema = {name: column_type(name, entry) for name, entry in self.notes.schema}
-        # A duration that was made from a start and an end is in the model, but not in the schema.
+        # Hidden columns are in the model, but not in the schema.
         self.variables: list[Variable] = [
             (Labels if column.numbers is None else Numbers)(
                 column, self.schema.get(column.name, Real()), from_stored(Storage, storage)
             )
             for column, storage in zip(model.columns, self.notes.storage, strict=True)
         ]
-        self.free = self.variables[: len(self.notes.support)]
+        self.free = self.variables[: model.free_columns]
         # With their standard errors, by seed, or None for the exact one.
         self.log_partitions: dict[int | None, tuple[float, float]] = {}
         # Where annealing starts, with its seed, by whether a sample was needed for it.
@@ -68,18 +70,38 @@ class Fitted(Stored):
 
     @functools.cached_property
     def thinly_supported(self) -> list[int]:
-        """The free columns with a label that training hardly saw."""
+        """The columns with a label that training hardly saw."""
+        supports = dict(enumerate(self.notes.support))
         return [
             i
-            for i, support in enumerate(self.notes.support)
-            if isinstance(self.variables[i], Labels) and min(support) < ENOUGH_SUPPORT
+            for i in self.index.values()
+            if isinstance(self.variables[i], Labels)
+            and min(supports.get(i) or [ENOUGH_SUPPORT]) < ENOUGH_SUPPORT
         ]
 
     @functools.cached_property
+    def links(self) -> dict[str, list[dict[str, Any]]]:
+        """As the file has them."""
+        return json.loads(self.model.links)
+
+    @functools.cached_property
     def lookups(self) -> dict[int, tuple[int, np.ndarray]]:
-        """For each column that a free one fixes: that one, and the label for each of its states."""
-        lookups = json.loads(self.model.links)["lookups"]
-        return {each["column"]: (each["source"], np.array(each["labels"])) for each in lookups}
+        """For each column that is looked up in another: that one, and its entry for each state."""
+        return {
+            each["column"]: (each["source"], np.array(each["labels"]))
+            for each in self.links["lookups"]
+        }
+
+    @functools.cached_property
+    def shares(self) -> list[Floats]:
+        """Of each state of each free column, as the pool has them."""
+        totals = self.engine.shift_pool(np.zeros(len(self.model.visible_bias)), 1)[1]
+        parts = np.split(totals, np.cumsum([variable.states for variable in self.free])[:-1])
+        return [part / part.sum() for part in parts]
+
+    def skips(self, name: str) -> bool:
+        """Whether the column has one more state than its own, for a skipped question."""
+        return name in self.notes.skips
 
     def but(self, *, notes: Notes | None = None, **arrays: ArrayLike) -> "Fitted":
         names = "weights", "visible_bias", "hidden_bias", "pool_bits", "pool_weights"

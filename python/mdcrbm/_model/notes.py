@@ -17,7 +17,7 @@ class Notes:
     # Pairs, because JSON objects lose their order.
     schema: Annotated[list[tuple[str, dict[str, Any]]], Key("schema")]
     storage: Annotated[list[dict[str, Any]], Key("storage")]
-    # Training rows in each free state, counted up to ENOUGH_SUPPORT.
+    # Training rows in each state, counted up to ENOUGH_SUPPORT. Derived columns may have none.
     support: Annotated[list[list[int]], Key("support")]
     frame_kind: Annotated[str, Key("frame_kind")]
     settings: Annotated[dict[str, Any], Key("settings")]
@@ -34,6 +34,10 @@ class Notes:
     rules: Annotated[list[str], Key("rules")]
     # Column, label, goal, before, after. Of a total over two columns, the first two are lists.
     controls: Annotated[list[tuple[Any, Any, float, float, float]], Key("controls")]
+    ties: Annotated[list[str], Key("ties")] = dataclasses.field(default_factory=list)
+    skips: Annotated[dict[str, str], Key("skips")] = dataclasses.field(default_factory=dict)
+    # By column, what its known cells were worth in independent ones. 0 if it is hidden.
+    known: Annotated[list[float], Key("known")] = dataclasses.field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(to_stored(self), allow_nan=False)

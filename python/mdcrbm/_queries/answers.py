@@ -16,16 +16,16 @@ from .._io.opening import workers_for
 from .._io.parts import Job
 from .._io.workers import Workers
 from .._io.writing import FilePath, check_table_suffix, names_folder, new_folder, write_tables
+from .drawing import Counts, Tallies
 
-Counts = dict[str, int]
-Query = Callable[[Frame], tuple[NativeFrame, Counts]]
+Query = Callable[[Frame], tuple[NativeFrame, Tallies]]
 # Takes whether the answers must be Arrow tables, and returns jobs whose work is a `Query`.
 Planner = Callable[[Workers, bool], list[Job]]
 
 
 class Answer(NamedTuple):
     frame: NativeFrame
-    counts: Counts
+    counts: Tallies
     remarks: Remarks
 
 
@@ -38,7 +38,7 @@ class Batches:
 
     def __init__(self, planner: Planner, table: object, client: Any) -> None:
         self._planner, self._table, self._client = planner, table, client
-        self.counts: Counts = {}
+        self.counts = Counts()
 
     def __iter__(self) -> Iterator[NativeFrame]:
         with workers_for(self._table, self._client) as workers:
@@ -82,10 +82,10 @@ class Batches:
         return [job._replace(work=_Answering(job.work, several, widen)) for job in jobs]
 
     def _frames(self, answers: Iterable[Answer]) -> Iterator[NativeFrame]:
-        counts, told = Counter[str](), set[str]()
+        counts, told = Counter[tuple[str, bool]](), set[str]()
         for answer in answers:
             counts.update(answer.counts)
-            self.counts = dict(counts)
+            self.counts = Counts(counts)
             for topic in answer.remarks.keys() - told:
                 warn(answer.remarks[topic])
             told.update(answer.remarks)
@@ -122,7 +122,7 @@ def _write_part(path: Path, job: Job) -> Answer:
         raise InputError(
             f"A worker cannot see {path.parent.parent}. Write parts to a shared file system."
         )
-    counts, remarks = Counter[str](), Remarks()
+    counts, remarks = Counter[tuple[str, bool]](), Remarks()
 
     def tables() -> Iterator[pa.Table]:
         for answer in job.run():

@@ -14,12 +14,11 @@ from .._frames.frame import Frame, NativeFrame, Values, arrow_frame, build
 from .._frames.keys import hash_text, read_keys
 from .._io.workers import Dealt
 from .._model.fitted import Fitted
-from .answers import Counts
-from .drawing import Simulation, expansion
+from .drawing import Simulation, Tallies, expansion
 from .likelihood import Scoring
 from .prediction import Prediction
 
-Reply = tuple[NativeFrame, Counts]
+Reply = tuple[NativeFrame, Tallies]
 Predicting = Callable[[Prediction, Frame], NativeFrame]
 
 

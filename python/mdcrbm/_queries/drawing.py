@@ -10,7 +10,7 @@ from .. import _core
 from .._base.arrays import Floats, Indices
 from .._base.errors import InputError, require_columns, warn
 from .._base.threads import map_columns
-from .._columns.filling import Form, given_values, in_fitted_form, merge
+from .._columns.filling import Form, given_values, in_fitted_form, labels_or_empty, merge
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.variable import Cells, Draws, States
@@ -19,7 +19,8 @@ from .._frames.keys import Hashes, Keys, read_keys
 from .._frames.timestamps import zoned_times
 from .._model.fitted import Fitted
 from .._model.notes import ENOUGH_SUPPORT
-from .given import encode, frame_of_condition, naming_contradictions
+from .given import encode, naming_contradictions, read_condition
+from .uncertainty import draw_shift
 
 DRAW_COLUMN = "draw"
 MOST_DRAWS = 10_000
@@ -43,6 +44,28 @@ def expansion(fitted: Fitted, name: str | None, rows: int, all_rows: int) -> dic
     return {} if name is None else {name: Values(pa.array(np.full(rows, weight)))}
 
 
+# Cells of each column that stayed empty, or that did not.
+Tallies = dict[tuple[str, bool], int]
+
+
+class Counts(dict[str, int]):
+    """The number of cells filled, by column.
+
+    Attributes:
+        skipped: For each column with skipped questions, the number of cells left empty.
+    """
+
+    def __init__(self, tallies: Mapping[tuple[str, bool], int] = {}) -> None:
+        super().__init__({name: count for (name, left), count in tallies.items() if not left})
+        self.skipped = {name: count for (name, left), count in tallies.items() if left}
+
+
+class Drawn(NamedTuple):
+    states: States
+    numbers: Floats
+    tracked: Mapping[int, int]  # the place in `numbers` of each column that has one
+
+
 class Simulation(NamedTuple):
     fitted: Fitted
     seed: int
@@ -60,27 +83,29 @@ class Simulation(NamedTuple):
         fixed: dict[str, Values] = {}
         given = None
         if condition:
-            frame = frame_of_condition(fitted, condition)
+            frame, limits = read_condition(fitted, condition)
             cells = self._encode(frame)
             self._warn_of_thin_support(cells.states)
             first_row = np.zeros(rows, np.int64)
             given = frame, first_row
             for name in condition:
-                if cells.states[fitted.index[name], 0] != _core.UNKNOWN:
+                if name in frame and cells.states[fitted.index[name], 0] < fitted[name].states:
                     array, storage = in_fitted_form(fitted[name], frame.column(name))
                     fixed[name] = Values(array.take(first_row), storage)
-            drawn = self._complete(cells.rows(first_row), keys, first_row)
+            drawn = self._complete(cells.rows(first_row), keys, first_row, limits)
         else:
             with naming_contradictions(fitted, first):
-                drawn = fitted.queries.sample(rows, self.seed, self.threads, keys)
-        columns = fixed | self._decode([n for n in names if n not in fixed], *drawn, keys, given)
+                drawn = Drawn(
+                    *fitted.queries.sample(rows, self.seed, self.threads, keys), fitted.tracked
+                )
+        columns = fixed | self._decode([n for n in names if n not in fixed], drawn, keys, given)
         return {name: columns[name] for name in names}
 
     def sample_by_row(self, frame: Frame, key: str | None) -> Frame:
         cells = self._encode(frame)
         self._warn_of_thin_support(cells.states)
         empty = self._empty(frame, cells, self.fitted.index)
-        return self._fill(frame, cells, empty, _keys(frame, key), _rows(frame))
+        return self._fill(frame, cells, empty, _keys(frame, key), _rows(frame))[0]
 
     def impute(
         self,
@@ -89,17 +114,19 @@ class Simulation(NamedTuple):
         copies: int,
         key: str | None,
         only: int | None = None,
-    ) -> tuple[Frame, dict[str, int]]:
-        """Also returns how many cells of each column one draw filled.
+    ) -> tuple[Frame, Tallies]:
+        """Also returns what the first of its draws did with the empty cells.
 
         `only` picks one of the `copies`.
         """
         columns = self.columns_to_fill(frame.names, columns, copies)
         cells, keys = self._encode(frame), _keys(frame, key)
         empty = self._empty(frame, cells, columns)
-        counts = dict.fromkeys(columns, 0) | {n: int(np.count_nonzero(e)) for n, e in empty.items()}
+        nothing = {(name, False): 0 for name in columns}
+        nothing |= {(name, True): 0 for name in columns if self.fitted.skips(name)}
         if copies == 1:
-            return self._fill(frame, cells, empty, keys, _rows(frame)), counts
+            filled, tallies = self._fill(frame, cells, empty, keys, _rows(frame))
+            return filled, nothing | tallies
 
         draws = np.arange(copies) if only is None else np.array([only])
         draw, source = draws.repeat(frame.rows), np.tile(np.arange(frame.rows), len(draws))
@@ -107,8 +134,10 @@ class Simulation(NamedTuple):
         keys = keys[source] + (draw.astype(np.uint64) << np.uint64(40))
         rows = frame.first + source
         empty = {name: marks[source] for name, marks in empty.items()}
-        filled = self._fill(frame.take(source), cells.rows(source), empty, keys, rows)
-        return filled.with_columns({DRAW_COLUMN: Values(pa.array(draw))}), counts
+        filled, tallies = self._fill(
+            frame.take(source), cells.rows(source), empty, keys, rows, draw
+        )
+        return filled.with_columns({DRAW_COLUMN: Values(pa.array(draw))}), nothing | tallies
 
     def forms_of(self, frame: Frame, filled: Sequence[str]) -> dict[str, Form]:
         empty = self._empty(frame, self._encode(frame), filled)
@@ -140,19 +169,47 @@ class Simulation(NamedTuple):
     def _encode(self, frame: Frame) -> Cells:
         return encode(self.fitted, frame, lenient=self.lenient, threads=self.threads)
 
-    def _complete(self, cells: Cells, keys: Keys, positions: np.ndarray) -> tuple[States, Floats]:
+    def _complete(
+        self,
+        cells: Cells,
+        keys: Keys,
+        positions: np.ndarray,
+        limits: Sequence[_core.Condition] = (),
+        shift: Floats | None = None,
+    ) -> Drawn:
+        queries, tracked = self.fitted.queries, self.fitted.tracked
+        if limits:
+            tracked = {column: slot for slot, column in enumerate(queries.tracked_with(limits))}
+            more = np.full((len(tracked) - len(cells.numbers), len(positions)), np.nan)
+            cells = cells._replace(numbers=np.vstack([cells.numbers, more]))
         with naming_contradictions(self.fitted, positions):
-            return self.fitted.queries.complete(cells, self.lenient, self.seed, keys, self.threads)
+            drawn = queries.complete(
+                cells, self.lenient, self.seed, keys, self.threads, limits, shift
+            )
+        return Drawn(*drawn, tracked)
+
+    def _complete_draws(
+        self, cells: Cells, keys: Hashes, positions: Indices, draws: Indices
+    ) -> Drawn:
+        """Each draw, which is a run of rows, comes from a model of its own."""
+        numbers, firsts = np.unique(draws, return_index=True)
+        parts = [
+            self._complete(
+                cells.rows(rows),
+                keys[rows],
+                positions[rows],
+                (),
+                draw_shift(self.fitted, self.seed, int(draw)),
+            )
+            for draw, rows in zip(numbers, map(slice, firsts, [*firsts[1:], None]), strict=True)
+        ]
+        states, values, tracked = zip(*parts, strict=True)
+        return Drawn(np.hstack(states), np.hstack(values), tracked[0])
 
     def _decode(
-        self,
-        names: list[str],
-        states: States,
-        numbers: Floats,
-        keys: Keys,
-        given: tuple[Frame, Indices] | None,
+        self, names: list[str], drawn: Drawn, keys: Keys, given: tuple[Frame, Indices] | None
     ) -> dict[str, Values]:
-        index, tracked, dated = self.fitted.index, self.fitted.tracked, self.fitted.dated
+        (states, numbers, tracked), index, dated = drawn, self.fitted.index, self.fitted.dated
         linked = {name: numbers[tracked[index[name]]] for name in dated if index[name] in tracked}
         instants = zoned_times(linked, dated, given)
 
@@ -160,8 +217,10 @@ class Simulation(NamedTuple):
             if name in instants:
                 return instants[name]
             i, variable = self.fitted.index[name], self.fitted[name]
-            if isinstance(variable, Numbers) and i in self.fitted.tracked:
-                return variable.values(numbers[self.fitted.tracked[i]])
+            if isinstance(variable, Numbers) and i in tracked:
+                return variable.values(numbers[tracked[i]])
+            if isinstance(variable, Labels) and self.fitted.skips(name):
+                return labels_or_empty(variable, states[i])
             return variable.decode(states[i], Draws(self.seed, keys, 1 + i))
 
         decoded = map_columns(decode_column, names, states.shape[1], self.threads)
@@ -170,6 +229,10 @@ class Simulation(NamedTuple):
     def _empty(self, frame: Frame, cells: Cells, names: Iterable[str]) -> dict[str, np.ndarray]:
         """Marks the cells to draw, in those of the named columns that are absent or have some."""
         unknown = cells.states == _core.UNKNOWN
+        for name in self.fitted.notes.skips:
+            unknown[self.fitted.index[name]] = (
+                cells.states[self.fitted.index[name]] >= self.fitted[name].states
+            )
         has_unknown, empty = np.logical_or.reduce(unknown, axis=1).tolist(), {}
         for name in names:
             i = self.fitted.index[name]
@@ -189,7 +252,8 @@ class Simulation(NamedTuple):
         empty: dict[str, np.ndarray],
         keys: Hashes,
         positions: Indices,
-    ) -> Frame:
+        draws: Indices | None = None,
+    ) -> tuple[Frame, Tallies]:
         """Draw the `empty` cells, and keep every other."""
         wanted = np.zeros(frame.rows, bool)
         for marks in empty.values():
@@ -197,8 +261,21 @@ class Simulation(NamedTuple):
         rows = wanted.nonzero()[0]
         if len(rows) < frame.rows:
             cells, keys = cells.rows(rows), keys[rows]
-        completed = self._complete(cells, keys, positions[rows])
-        columns = self._decode(list(empty), *completed, keys, (frame, rows))
+        if draws is None or len(rows) == 0:
+            completed, counted = self._complete(cells, keys, positions[rows]), len(rows)
+        else:
+            completed = self._complete_draws(cells, keys, positions[rows], draws[rows])
+            counted = int(np.count_nonzero(draws[rows] == draws[0]))
+        columns = self._decode(list(empty), completed, keys, (frame, rows))
+        tallies: Tallies = {}
+        for name, marks in empty.items():
+            marks = marks[rows[:counted]]
+            if self.fitted.skips(name):
+                left = (
+                    completed.states[self.fitted.index[name], :counted] == self.fitted[name].states
+                )
+                tallies[name, True] = int(np.count_nonzero(marks & left))
+            tallies[name, False] = int(np.count_nonzero(marks)) - tallies.get((name, True), 0)
         for name in self.fitted.index if frame.untyped or self.forms else empty:
             drawn, form = columns.get(name), self.forms.get(name)
             if name not in frame or (
@@ -208,7 +285,7 @@ class Simulation(NamedTuple):
             if drawn or frame.untyped or form:
                 given = given_values(self.fitted[name], frame, form)
                 columns[name] = given if drawn is None else merge(given, empty[name], drawn, rows)
-        return frame.with_columns(columns)
+        return frame.with_columns(columns), tallies
 
     def _warn_of_thin_support(self, states: States) -> None:
         """Warn where most of the rows to draw rest on a label that training hardly saw."""

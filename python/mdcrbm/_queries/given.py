@@ -1,16 +1,16 @@
 """What a query's frame says about each row: its cells and its key."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Set
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from .. import _core
-from .._base.arrays import Floats
 from .._base.errors import InputError, closest, listing, require_columns, warn
 from .._base.threads import map_columns
+from .._columns import rules
 from .._columns.names import words_of
 from .._columns.variable import Cells
 from .._frames.arrow import is_supported
@@ -37,9 +37,7 @@ def encode(
     lenient: bool,
     threads: int,
     ignore: Collection[str] = (),
-    numbers: dict[int, Floats] | None = None,
 ) -> Cells:
-    """`numbers` receives those of every numeric column that is given, by its position."""
     _check_names(fitted, frame)
     shape = (len(fitted.variables), frame.rows)
     cells = Cells(
@@ -56,8 +54,9 @@ def encode(
         cells.states[i] = encoded.states
         if encoded.leans is not None:
             cells.leans[i] = encoded.leans
-        if numbers is not None and encoded.numbers is not None:
-            numbers[i] = encoded.numbers
+        # A column that was blanked out has no type, and says no more than an absent one.
+        if fitted.skips(name) and not pa.types.is_null(array.type):
+            cells.states[i, fitted.variables[i].empty_cells(array)] = fitted.variables[i].states
         if i in fitted.tracked:
             cells.numbers[fitted.tracked[i]] = encoded.numbers
         return encoded.remark
@@ -85,7 +84,8 @@ def naming_contradictions(fitted: Fitted, positions: np.ndarray | int = 0) -> It
             raise InputError(
                 f"{where}: no trip that the model knows meets these values, links and rules."
             ) from None
-        name = fitted.variables[index].name
+        outer = {each["inner"]: each["column"] for each in fitted.links["lookups"]}
+        name = fitted.variables[outer.get(index, index)].name
         raise InputError(
             f"{where} contradicts the link {fitted.notes.links[name]}. Leave {name!r} out, or pass "
             'unseen="missing" to disregard it where it does not fit.'
@@ -107,11 +107,19 @@ def _check_names(fitted: Fitted, frame: Frame) -> None:
                 warn(f"The table has none of the model's columns. Should {name!r} be {meant!r}?")
 
 
-def frame_of_condition(fitted: Fitted, condition: dict[str, object]) -> Frame:
+def read_condition(
+    fitted: Fitted, condition: Mapping[str, object]
+) -> tuple[Frame, list[_core.Condition]]:
+    """A row of the single values, and the limits that the ranges and sets make."""
     require_columns(condition, fitted.index, "given")
-    arrays = {}
+    values, limits = {}, []
     for name, value in condition.items():
-        if np.ndim(value) > 0 or isinstance(value, set | dict):  # type: ignore[arg-type]
-            raise InputError(f"given: {name!r} takes one value. For one per row, pass a frame.")
-        arrays[name] = pa.array([value], from_pandas=True)
-    return Frame.of(pa.table(arrays))
+        if isinstance(value, Mapping | Set) or np.ndim(value) > 0:  # type: ignore[arg-type]
+            tests = value if isinstance(value, Mapping) else list(value)  # type: ignore[call-overload]
+            side = rules.condition(fitted[name], tests, "given")
+            limits.append(
+                _core.Condition(fitted.index[name], side["labels"], side["low"], side["high"])
+            )
+        else:
+            values[name] = pa.array([value], from_pandas=True)
+    return Frame.of(pa.table(values or {"": pa.nulls(1)})), limits

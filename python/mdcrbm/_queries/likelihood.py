@@ -11,8 +11,9 @@ from .._base.errors import InputError, listing
 from .._columns.numbers import Numbers
 from .._columns.variable import Cells, States, require_finite
 from .._frames.frame import Frame, NativeFrame, Values
+from .._frames.timestamps import local_times
 from .._model.fitted import Fitted
-from .given import encode
+from .given import encode, naming_contradictions
 from .prediction import PROBABILITIES_AT_ONCE
 
 METHODS = ("auto", "exact", "estimated", "pseudo")
@@ -36,7 +37,8 @@ class Scoring(NamedTuple):
     def log_likelihood(self, frame: Frame, method: str) -> NativeFrame:
         if method not in METHODS:
             raise InputError(f"method must be one of {listing(METHODS)}, not {method!r}.")
-        cells = self._encode(frame)
+        given = encode(self.fitted, frame, lenient=self.lenient, threads=self.threads)
+        cells, outside = self._free_cells(frame, given, stand_ins=method == "pseudo")
         errors = np.zeros(frame.rows)
         if method == "pseudo":
             require_finite(self.fitted.free, "A pseudo-likelihood")
@@ -48,38 +50,73 @@ class Scoring(NamedTuple):
             )
             scores, errors = self._log_masses(cells.states, cells.leans, 0 if by_row else ROW_STEPS)
             log_partition, error = self._log_partition(once)
+            scores += self.fitted.queries.masked_evidence(given, self.threads)[:, 0]
             scores, errors = scores - log_partition, np.hypot(errors, error)
             exact = once & (by_row | (cells.states != _core.UNKNOWN).all(axis=0))
             kinds = np.where(exact, METHODS.index("exact"), METHODS.index("estimated"))
         columns = {
-            "log_likelihood": pa.array(scores + self._within_states(cells)),
+            "log_likelihood": pa.array(scores + outside),
             "standard_error": pa.array(errors),
             "kind": pa.array(METHODS).take(kinds),
         }
         return frame.beside({name: Values(array) for name, array in columns.items()})
 
     def free_energy(self, frame: Frame) -> NativeFrame:
-        cells = self._encode(frame)
+        given = encode(self.fitted, frame, lenient=self.lenient, threads=self.threads)
+        cells = self._free_cells(frame, given, stand_ins=False)[0]
         steps = 0 if self._enumerates("auto", ENUMERATED_BY_ROW) else ROW_STEPS
         masses = self._log_masses(cells.states, cells.leans, steps)[0]
+        masses = masses + self.fitted.queries.masked_evidence(given, self.threads)[:, 0]
         return frame.beside({"free_energy": Values(pa.array(-masses))})
 
-    def _encode(self, frame: Frame) -> Cells:
-        """The free columns, with all their numbers. Only real-valued units keep their leans."""
+    def _free_cells(self, frame: Frame, given: Cells, *, stand_ins: bool) -> tuple[Cells, Floats]:
+        """The free columns, of which only real-valued units keep their leans.
+
+        Also returns what turns the likelihood of their states into that of the user's numbers.
+        """
         fitted, free = self.fitted, len(self.fitted.free)
-        given: dict[int, Floats] = {}
-        cells = encode(fitted, frame, lenient=self.lenient, threads=self.threads, numbers=given)
-        states, deduced = fitted.queries.deduce(cells)
-        numbers = np.full((free, frame.rows), np.nan)
-        leans = np.zeros(numbers.shape, np.float32)
-        for i, variable in enumerate(fitted.free):
+        with naming_contradictions(fitted, frame.first):
+            states, deduced, _, _ = fitted.queries.deduce(given, stand_ins)
+        leans, scores = np.zeros((free, frame.rows), np.float32), np.zeros(frame.rows)
+        for i, variable in enumerate(fitted.variables):
+            lookup = fitted.lookups.get(i)
+            if not isinstance(variable, Numbers) or (i >= free and lookup is None):
+                continue
+            known = states[i] < variable.magnitudes
+            if lookup is not None:
+                known &= np.isin(states[i], lookup[1])
+            if not known.any():
+                continue
             if i in fitted.tracked:
-                numbers[i] = deduced[fitted.tracked[i]]
-            elif i in given:
-                numbers[i] = given[i]
-            if isinstance(variable, Numbers) and variable.column.units:
-                leans[i] = variable.codec.encode(numbers[i])[1]
-        return Cells(states[:free], leans, numbers)
+                numbers = deduced[fitted.tracked[i]]
+            else:
+                times = local_times(
+                    frame, {n: s for n, s in fitted.dated.items() if n == variable.name}
+                )
+                numbers = variable.read(times.get(variable.name, frame.column(variable.name)))
+            if units := variable.column.units:
+                leans[i] = variable.codec.encode(numbers)[1]
+                scores[known] -= np.log(units.spread).sum()
+            else:
+                scores[known] += np.log(variable.codec.likelihood(numbers[known]))
+        return Cells(states[:free], leans, deduced), scores + self._stretch(deduced)
+
+    def _stretch(self, numbers: Floats) -> Floats | float:
+        """From the density of each hidden ratio to that of the number that it stands for."""
+        fitted, total = self.fitted, 0.0
+        for formula in fitted.links["formulas"]:
+            if formula["is_product"]:
+                base, ratio = (numbers[fitted.tracked[part]] for part in formula["parts"])
+                own, hidden = (
+                    fitted.model.columns[i].numbers
+                    for i in (formula["column"], formula["parts"][1])
+                )
+                assert own is not None
+                assert hidden is not None
+                usable = (base > 0) & ~np.isnan(ratio)
+                steps = (own.grid or 1) / (hidden.grid or 1)
+                total = total + np.log(np.divide(steps, base, np.ones(len(base)), where=usable))
+        return total
 
     def _check(self, method: str) -> None:
         for variable in self.fitted.free:
@@ -150,7 +187,10 @@ class Scoring(NamedTuple):
     def _pseudo(self, cells: Cells) -> Floats:
         scores = np.zeros(cells.states.shape[1])
         for i, variable in enumerate(self.fitted.free):
-            known = np.flatnonzero(cells.states[i] != _core.UNKNOWN)
+            neutral = any(
+                each["neutral"] and each["inner"] == i for each in self.fitted.links["lookups"]
+            )
+            known = np.flatnonzero(cells.states[i] < variable.states - neutral)
             for rows in np.array_split(
                 known, 1 + len(known) * variable.states // PROBABILITIES_AT_ONCE
             ):
@@ -158,19 +198,4 @@ class Scoring(NamedTuple):
                 probabilities = self.fitted.engine.probabilities(states, None, i, self.threads)
                 own = probabilities[np.arange(len(rows)), states[i]]
                 scores[rows] += np.log(np.maximum(own, np.finfo(own.dtype).tiny))
-        return scores
-
-    def _within_states(self, cells: Cells) -> Floats:
-        """From the likelihood of states and standardised values to that of the user's numbers."""
-        scores = np.zeros(cells.states.shape[1])
-        for variable, states, numbers in zip(
-            self.fitted.free, cells.states, cells.numbers, strict=True
-        ):
-            if not isinstance(variable, Numbers):
-                continue
-            known = states < variable.magnitudes
-            if units := variable.column.units:
-                scores[known] -= np.log(units.spread).sum()
-            else:
-                scores[known] += np.log(variable.codec.likelihood(numbers[known]))
         return scores

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.checks import number_between
 from .._base.errors import InputError, require_columns
+from .._columns.filling import labels_or_empty
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.types import Ordinal
@@ -15,6 +16,7 @@ from .._frames.frame import Frame, NativeFrame, Values
 from .._model.fitted import Fitted
 from .given import encode, naming_contradictions
 
+SKIPPED = "(skipped)"
 # Bounds the memory for probabilities that are only summarised.
 PROBABILITIES_AT_ONCE = 2**23
 
@@ -38,6 +40,8 @@ class Prediction(NamedTuple):
                 f"Column {target!r} is numeric, and has no labels to give probabilities for. "
                 "Use predict(..., quantiles=[...]), or make it Ordinal."
             )
+        if self.fitted.skips(target):
+            outcomes = [*outcomes, SKIPPED]
         with naming_contradictions(self.fitted, frame.first):
             return frame.beside_matrix(self._probabilities(cells, target), outcomes)
 
@@ -97,7 +101,15 @@ class Prediction(NamedTuple):
             chunk = slice(first, first + size)
             with naming_contradictions(self.fitted, offset + first):
                 probabilities = self._probabilities(cells.rows(chunk), variable.name)
-            states[0, chunk] = probabilities.argmax(axis=1)
+            answers = probabilities[:, : variable.states]
+            states[0, chunk] = answers.argmax(axis=1)
             for i, level in enumerate(levels, 1):
-                states[i, chunk] = variable.quantile(probabilities, level)
-        yield from map(variable.decode, states)
+                states[i, chunk] = variable.quantile(answers, level)
+            if self.fitted.skips(variable.name):
+                states[:, chunk][:, probabilities[:, -1] > 0.5] = variable.states
+        for each in states:
+            yield (
+                labels_or_empty(variable, each)
+                if self.fitted.skips(variable.name)
+                else variable.decode(each)
+            )

@@ -51,9 +51,6 @@ MDCRBM_SHARED int sweeps_after_choice(float candidates) {
 /// Chunks that one choice may read, over all known cells. With many known cells no amount would
 /// find a close match, and sweeps are the better use of time.
 inline constexpr int kMostReads = 64;
-/// How many of the best members count equally where the pool is not trusted at all.
-inline constexpr int kCapped = 32;
-
 /// How many of the pool's members conditional queries weigh.
 inline int candidate_count(std::int64_t pool_size, int states) {
   constexpr std::int64_t kFewest = 2048;

@@ -1,0 +1,77 @@
+"""The hidden columns through which tied columns enter the energy."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.arrays import Indices
+from .._frames.arrow import Storage
+from .._frames.frame import Values
+from .basis import Basis
+from .types import Categorical
+from .variable import CODEC_FIELDS, Draws, Encoded, States, Variable
+
+NEUTRAL_NUMBER = -sys.float_info.max
+
+
+class Joint(Variable):
+    """A state for each combination of some tied columns, whose weights are the sum of theirs."""
+
+    def __init__(
+        self, name: str, members: Sequence[tuple[Variable, Indices]], rows: Indices
+    ) -> None:
+        """Each member comes with its lookup's entries. `rows` counts those of each state."""
+        labels = list(map(str, range(len(rows))))
+        super().__init__(_core.Column(name, labels=labels), Categorical(), Storage("string"))
+        self.members, self.rows = members, rows
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Joint, (self.name, self.members, self.rows)
+
+    def member_bases(self, *, smooth: bool) -> list[Basis]:
+        bases = []
+        for variable, entries in self.members:
+            if entries.min() < 0 or entries.max() == variable.states:
+                classes, entries = np.unique(entries, return_inverse=True)
+                bases.append(Basis.separate(len(classes)).of_states(entries))
+            else:
+                bases.append(variable.basis(smooth=smooth).of_states(entries))
+        return bases
+
+    def basis(self, *, smooth: bool) -> Basis:
+        return (
+            Basis.summed(self.member_bases(smooth=True)) if smooth else Basis.separate(self.states)
+        )
+
+    def encode(self, array: pa.Array, *, allow_unseen: bool = False) -> Encoded:
+        raise TypeError("No table has a joint column.")
+
+    def decode(self, states: States, draws: Draws) -> Values:
+        return Values(pa.array(states))
+
+    def outcomes(self) -> None:
+        return None
+
+    def empty_cells(self, array: pa.Array) -> NDArray[np.bool_]:
+        raise TypeError("No table has a joint column.")
+
+
+def inner_of(variable: Variable, name: str) -> Variable:
+    """The same states under another name."""
+    column = variable.column
+    renamed = _core.Column(name, column.labels, column.numbers, column.units)
+    return type(variable)(renamed, variable.kind, variable.storage)
+
+
+def with_neutral(column: _core.Column) -> _core.Column:
+    """With one more state, which stands where an inner column is not in use."""
+    if column.numbers is None:
+        return _core.Column(column.name, labels=[*column.labels, ""])
+    fields: dict[str, Any] = {field: getattr(column.numbers, field) for field in CODEC_FIELDS}
+    fields["codes"] = np.append(fields["codes"], NEUTRAL_NUMBER)
+    return _core.Column(column.name, numbers=_core.NumberCodec(**fields))
