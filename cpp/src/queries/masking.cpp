@@ -44,6 +44,7 @@ std::int32_t& Masking::mask_of(int column, std::int64_t row) {
 }
 
 bool Masking::mask_sources() {
+  open_misfit_.assign(table_.rows, 0);
   bool settled = false;
   for (int source = 0; source < logic_.model().free_columns(); ++source) {
     if (!logic_.roles_[source].users.empty()) settled |= mask_source(source);
@@ -87,9 +88,11 @@ bool Masking::mask_source(int source) {
 // The rarer a value, the less likely it is to be the one that departs from the table.
 void Masking::weigh_filled(const Lookup& lookup, std::int64_t row, List<float>& scores) const {
   const float share = logic_.roles_[lookup.column].listed[table_.states(lookup.column, row)];
-  const float cost = std::min(log_of(lookup.doubt), -kNegligible) + log_of(share > 0 ? share : 1) - 1;
+  const float cost =
+      std::min(log_of(lookup.doubt), -kNegligible) + log_of(share > 0 ? share : 1) - 1;
   for (std::size_t state = 0; state < scores.size(); ++state) {
-    if (scores[state] == kExcluded || logic_.fits(lookup, lookup.labels[state], table_, row)) continue;
+    if (scores[state] == kExcluded || logic_.fits(lookup, lookup.labels[state], table_, row))
+      continue;
     scores[state] = lookup.soft ? scores[state] + cost : kExcluded;
   }
 }
@@ -150,8 +153,7 @@ Masking::Finding Masking::find(int source, std::int64_t row) {
 bool Masking::apply(int source, const Finding& finding, std::int64_t row) {
   table_.states(source, row) = finding.state;
   if (finding.mask >= 0 || !table_.mask_of.empty()) mask_of(source, row) = finding.mask;
-  // A source that stays unknown may be looked at again, and must not count twice.
-  if (finding.state != kUnknown) deduced_.misfit[row] += finding.misfit;
+  (finding.state != kUnknown ? deduced_.misfit : open_misfit_)[row] += finding.misfit;
   if (finding.contradicted >= 0) logic_.forget(table_, finding.contradicted, row);
   bool settled = false;
   const int* agreed = &agreed_[finding.agreed];
@@ -211,6 +213,7 @@ void Masking::add_to_masks(int column, const float* addition) {
 }
 
 void Masking::finish() {
+  for (std::int64_t row = 0; row < table_.rows; ++row) deduced_.misfit[row] += open_misfit_[row];
   const Model& model = logic_.model();
   const float* shift = terms_.shift;
   for (int column = 0; shift != nullptr && column < model.free_columns(); ++column) {

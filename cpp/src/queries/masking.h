@@ -59,6 +59,7 @@ class Masking {
   /// 1 where a cell of a column with skips was empty. The table then has it as unknown.
   Grid<State> empty_;
   List<int> agreed_;
+  List<float> open_misfit_;  ///< of the sources that stay unknown, and may be looked at again
 };
 
 }  // namespace mdcrbm

@@ -283,7 +283,8 @@ Particles Proposer::propose(const Deduced& given, const List<std::int64_t>& rows
       if (!Logic::is_guessed(formula, before, row)) continue;
       const int first = formula.parts.front();
       const double value = logic_.settle(formula, 0, logic_.solve(formula, 0, table, row).value);
-      if (logic_.codec(first).covers(value)) logic_.set_number(table, first, row, value);
+      const bool is_possible = value >= 0 || logic_.codec(first).covers(value);
+      if (is_possible && std::isfinite(value)) logic_.set_number(table, first, row, value);
       holds(formula.parts.back(), row) = kUsed;
     }
   }

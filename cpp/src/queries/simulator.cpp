@@ -1,6 +1,8 @@
 #include "queries/simulator.h"
 
-#include <numeric>
+#include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "backend/random.h"
 
@@ -9,6 +11,8 @@ namespace {
 
 // Given cells can force a derived number out of its range, so soft tests are dropped in the end.
 constexpr int kTriesInRange = 24;
+constexpr int kTriesInOrder = 100;
+constexpr int kTriesHoldingLabels = 12;
 constexpr int kMostTries = 200;
 // A limit on a formula's column is met only by chance.
 constexpr int kMostTriesOfLimits = 20000;
@@ -16,7 +20,6 @@ constexpr int kCopiesOfOpenRow = 48;
 
 /// One of a row's particles in proportion to its weight, or -1 if they have none.
 std::int64_t choose(const Particles& particles, std::int64_t row, Random random) {
-  if (particles.copies == 1) return particles.weights[row] > 0 ? row : -1;
   std::int64_t chosen = -1;
   double total = 0;
   for (auto i = row * particles.copies; i < (row + 1) * particles.copies; ++i) {
@@ -35,58 +38,132 @@ List<std::uint64_t> keys_from(Randomness randomness, std::int64_t first, std::in
 
 }  // namespace
 
-void Simulator::apply_limits(const Terms& terms, Particles& particles) const {
-  for (std::size_t i = 0; terms.limits != nullptr && i < terms.limits->size(); ++i) {
-    for (std::int64_t row = 0; row < particles.table.rows; ++row) {
-      if (!logic_.meets((*terms.limits)[i], particles.table, row)) particles.weights[row] = 0;
-    }
-  }
+Drawn Simulator::from_row(Drawn out, std::int64_t row) const {
+  return {out.states + row, logic_.tracked().empty() ? nullptr : out.numbers + row};
 }
 
-void Simulator::draw(const Task& task, List<std::int64_t> rows, int copies) const {
-  const Table* given = task.given != nullptr ? &task.given->table : nullptr;
-  const int most_tries = task.terms.limits != nullptr ? kMostTriesOfLimits : kMostTries;
-  List<int> misses(rows.size());  // of the soft tests
-  for (int attempt = 0; !rows.empty(); ++attempt) {
-    if (attempt == most_tries) throw Contradiction(Contradiction::Kind::kNoDraw, 0, rows.front());
-    const auto count = static_cast<std::int64_t>(rows.size());
-    List<std::uint64_t> keys(count);
-    for (std::int64_t i = 0; i < count; ++i) keys[i] = task.randomness.key(rows[i]);
-    const Randomness keyed{task.randomness.seed, keys.data(),
-                           combine(task.randomness.step, attempt)};
-    Particles particles = given != nullptr
-                              ? proposer_.propose(*task.given, rows, copies, keyed, task.execution)
-                              : proposer_.propose(count, keyed, task.execution);
-    apply_limits(task.terms, particles);
-    particles.prefer_sound();
-    const Table& drawn = particles.table;
-    // Most rows are kept at once, and a run of them is written faster than each alone.
-    const bool is_run = copies == 1 && rows.back() - rows.front() == count - 1;
-    if (is_run) {
-      drawn.states.write(task.out.states + rows.front(), task.all_rows);
-      drawn.numbers.write(task.out.numbers + rows.front(), task.all_rows);
+/// Proposes completions for one part of a query, until each row has one that may be kept.
+///
+/// A row whose numbers miss a range or an order keeps its labels for some more tries. Drawing it
+/// all again would thin out the labels whose numbers miss most often.
+class Simulator::Drawing {
+ public:
+  /// `given` is null for free samples. `out` starts at the part's first row, and has `all_rows`.
+  Drawing(const Simulator& owner, const Deduced* given, std::int64_t rows, const Terms& terms,
+          Randomness randomness, Execution execution, Drawn out, std::int64_t all_rows)
+      : owner_(owner),
+        given_(given),
+        terms_(terms),
+        randomness_(randomness),
+        execution_(execution),
+        out_(out),
+        all_rows_(all_rows),
+        misses_(rows) {}
+
+  void run(List<std::int64_t> rows, int copies) {
+    const int most_tries = terms_.limits != nullptr ? kMostTriesOfLimits : kMostTries;
+    for (const std::int64_t row : rows) misses_[row] = 0;
+    List<std::int64_t> holding;
+    for (int attempt = 0; !rows.empty() || !holding.empty(); ++attempt) {
+      if (attempt == most_tries) {
+        throw Contradiction(Contradiction::Kind::kNoDraw, 0,
+                            (rows.empty() ? holding : rows).front());
+      }
+      Left left;
+      if (!rows.empty()) try_once(given_, rows, copies, attempt, left);
+      if (!holding.empty()) try_once(&*held_, holding, copies, attempt, left);
+      rows.swap(left.afresh);
+      holding.swap(left.holding);
+      if (execution_.poll != nullptr) execution_.poll();
     }
-    std::size_t left = 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t row = rows[i];
-      const std::int64_t chosen = choose(particles, i, Random(keyed.seed, keys[i], keyed.step));
-      const bool kept =
-          chosen >= 0 &&
-          (misses[i] >= kTriesInRange ||
-           (particles.strained[chosen] == 0 && proposer_.in_range(drawn, chosen, given, row))) &&
-          (misses[i] >= kMostTries / 2 || proposer_.in_order(drawn, chosen, given, row));
-      if (!kept) {
-        misses[left] = misses[i] + (chosen >= 0 ? 1 : 0);
-        rows[left++] = row;
-      } else if (!is_run) {
-        drawn.states.write(chosen, task.out.states + row, task.all_rows);
-        drawn.numbers.write(chosen, task.out.numbers + row, task.all_rows);
+  }
+
+ private:
+  struct Left {
+    List<std::int64_t> afresh;
+    List<std::int64_t> holding;
+  };
+
+  [[nodiscard]] Particles propose(const Deduced* from, const List<std::int64_t>& rows, int copies,
+                                  Randomness keyed) const {
+    const Proposer& proposer = owner_.proposer_;
+    Particles particles = from != nullptr ? proposer.propose(*from, rows, copies, keyed, execution_)
+                                          : proposer.propose(static_cast<std::int64_t>(rows.size()),
+                                                             keyed, execution_);
+    for (std::size_t i = 0; terms_.limits != nullptr && i < terms_.limits->size(); ++i) {
+      for (std::int64_t at = 0; at < particles.table.rows; ++at) {
+        if (!owner_.logic_.meets((*terms_.limits)[i], particles.table, at))
+          particles.weights[at] = 0;
       }
     }
-    rows.resize(left);
-    if (task.execution.poll != nullptr) task.execution.poll();
+    particles.prefer_sound();
+    return particles;
   }
-}
+
+  void try_once(const Deduced* from, const List<std::int64_t>& rows, int copies, int attempt,
+                Left& left) {
+    const auto count = static_cast<std::int64_t>(rows.size());
+    List<std::uint64_t> keys(count);
+    for (std::int64_t i = 0; i < count; ++i) keys[i] = randomness_.key(rows[i]);
+    const Randomness keyed{randomness_.seed, keys.data(), combine(randomness_.step, attempt)};
+    const Particles particles = propose(from, rows, copies, keyed);
+    const Table& drawn = particles.table;
+    // Most rows are kept at once, and a run of them is written faster than each alone.
+    const bool is_run = attempt == 0 && copies == 1 && rows.back() - rows.front() == count - 1;
+    if (is_run) {
+      drawn.states.write(out_.states + rows.front(), all_rows_);
+      drawn.numbers.write(owner_.from_row(out_, rows.front()).numbers, all_rows_);
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::int64_t row = rows[i];
+      const std::int64_t chosen =
+          copies == 1 ? (particles.weights[i] > 0 ? i : -1)
+                      : choose(particles, i, Random(keyed.seed, keys[i], keyed.step));
+      if (chosen < 0 || (particles.strained[chosen] != 0 && ++misses_[row] <= kTriesInRange)) {
+        left.afresh.push_back(row);
+      } else if (!has_sound_numbers(drawn, chosen, row)) {
+        const bool holds = ++misses_[row] <= kTriesHoldingLabels;
+        if (holds) hold_labels(drawn, chosen, row);
+        (holds ? left.holding : left.afresh).push_back(row);
+      } else if (!is_run) {
+        drawn.states.write(chosen, out_.states + row, all_rows_);
+        drawn.numbers.write(chosen, owner_.from_row(out_, row).numbers, all_rows_);
+      }
+    }
+  }
+
+  [[nodiscard]] bool has_sound_numbers(const Table& drawn, std::int64_t chosen,
+                                       std::int64_t row) const {
+    const Table* given = given_ != nullptr ? &given_->table : nullptr;
+    return (misses_[row] >= kTriesInRange ||
+            owner_.proposer_.in_range(drawn, chosen, given, row)) &&
+           (misses_[row] >= kTriesInOrder || owner_.proposer_.in_order(drawn, chosen, given, row));
+  }
+
+  void hold_labels(const Table& drawn, std::int64_t chosen, std::int64_t row) {
+    const auto rows = static_cast<std::int64_t>(misses_.size());
+    if (!held_) {
+      held_ = given_ != nullptr
+                  ? *given_
+                  : Deduced{owner_.logic_.copy({rows, nullptr, nullptr, nullptr}, 0, rows), {}, {}};
+    }
+    for (int column = 0; column < owner_.model_.free_columns(); ++column) {
+      if (owner_.model_.columns[column].numbers) continue;
+      held_->table.states(column, row) = drawn.states(column, chosen);
+      if (!held_->table.mask_of.empty()) held_->table.mask_of(column, row) = -1;
+    }
+  }
+
+  const Simulator& owner_;
+  const Deduced* given_;
+  const Terms& terms_;
+  Randomness randomness_;
+  Execution execution_;
+  Drawn out_;
+  std::int64_t all_rows_;
+  List<int> misses_;  ///< of the tests that are dropped in the end
+  std::optional<Deduced> held_;
+};
 
 void Simulator::sample(std::int64_t rows, Randomness randomness, Execution execution,
                        Drawn out) const {
@@ -95,10 +172,13 @@ void Simulator::sample(std::int64_t rows, Randomness randomness, Execution execu
     return;
   }
   const Terms terms;
-  const auto all = rows_where(rows, [](std::int64_t /*row*/) { return true; });
-  in_chunks(all, 1, execution, [&](const List<std::int64_t>& chunk) {
-    draw({nullptr, terms, randomness, execution, out, rows}, chunk, 1);
-  });
+  for (std::int64_t first = 0; first < rows; first += kRowsAtOnce) {
+    const std::int64_t count = std::min(kRowsAtOnce, rows - first);
+    const List<std::uint64_t> keys = keys_from(randomness, first, count);
+    Drawing(*this, nullptr, count, terms, {randomness.seed, keys.data(), randomness.step},
+            execution, from_row(out, first), rows)
+        .run(rows_where(count, [](std::int64_t /*row*/) { return true; }), 1);
+  }
 }
 
 void Simulator::complete(TableView given, const Terms& terms, Randomness randomness,
@@ -137,19 +217,19 @@ void Simulator::complete_linked(TableView given, const Terms& terms, Randomness 
                                 Execution execution, Drawn out) const {
   in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
     const List<std::uint64_t> keys = keys_from(randomness, first, table.rows);
-    const Drawn to{out.states + first, out.numbers + (logic_.tracked().empty() ? 0 : first)};
     const Deduced deduced = logic_.deduce(std::move(table), terms);
-    const Task task{&deduced,  terms, {randomness.seed, keys.data(), randomness.step},
-                    execution, to,    given.rows};
+    Drawing drawing(*this, &deduced, deduced.table.rows, terms,
+                    {randomness.seed, keys.data(), randomness.step}, execution,
+                    from_row(out, first), given.rows);
     for (const bool open : {false, true}) {
       const int copies = open ? kCopiesOfOpenRow : 1;
       const auto rows = rows_where(deduced.table.rows, [&](std::int64_t row) {
         return logic_.is_open(deduced.table, row) == open;
       });
       // One row goes first, so that a condition which no row can meet fails quickly.
-      if (rows.size() > 1 && first == 0) draw(task, {rows.front()}, copies);
+      if (rows.size() > 1 && first == 0) drawing.run({rows.front()}, copies);
       in_chunks(rows, copies, execution,
-                [&](const List<std::int64_t>& chunk) { draw(task, chunk, copies); });
+                [&](const List<std::int64_t>& chunk) { drawing.run(chunk, copies); });
     }
   });
 }

@@ -30,20 +30,10 @@ class Simulator {
   }
 
  private:
-  /// One part of a query.
-  struct Task {
-    const Deduced* given;  ///< null for free samples
-    const Terms& terms;
-    Randomness randomness;
-    Execution execution;
-    Drawn out;
-    std::int64_t all_rows;  ///< of `out`
-  };
+  class Drawing;
 
+  [[nodiscard]] Drawn from_row(Drawn out, std::int64_t row) const;
   void complete_linked(TableView given, const Terms&, Randomness, Execution, Drawn out) const;
-  /// Proposes completions until each row has one that may be kept.
-  void draw(const Task& task, List<std::int64_t> rows, int copies) const;
-  void apply_limits(const Terms& terms, Particles& particles) const;
 
   const Model& model_;
   const Logic& logic_;

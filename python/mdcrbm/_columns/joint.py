@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from .. import _core
-from .._base.arrays import Indices
+from .._base.arrays import Flags, Indices
 from .._frames.arrow import Storage
 from .._frames.frame import Values
 from .basis import Basis
@@ -19,15 +18,34 @@ from .variable import CODEC_FIELDS, Draws, Encoded, States, Variable
 NEUTRAL_NUMBER = -sys.float_info.max
 
 
-class Joint(Variable):
+class Hidden(Variable):
+    """States that no table holds, and that mean nothing outside the core."""
+
+    def __init__(self, name: str, states: int) -> None:
+        column = _core.Column(name, labels=list(map(str, range(states))))
+        super().__init__(column, Categorical(), Storage("string"))
+
+    def encode(self, array: pa.Array, *, allow_unseen: bool = False) -> Encoded:
+        raise TypeError("A hidden column has no values.")
+
+    def decode(self, states: States, draws: Draws) -> Values:
+        raise TypeError("A hidden column has no values.")
+
+    def empty_cells(self, array: pa.Array) -> Flags:
+        raise TypeError("A hidden column has no values.")
+
+    def outcomes(self) -> None:
+        return None
+
+
+class Joint(Hidden):
     """A state for each combination of some tied columns, whose weights are the sum of theirs."""
 
     def __init__(
         self, name: str, members: Sequence[tuple[Variable, Indices]], rows: Indices
     ) -> None:
         """Each member comes with its lookup's entries. `rows` counts those of each state."""
-        labels = list(map(str, range(len(rows))))
-        super().__init__(_core.Column(name, labels=labels), Categorical(), Storage("string"))
+        super().__init__(name, len(rows))
         self.members, self.rows = members, rows
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -47,18 +65,6 @@ class Joint(Variable):
         return (
             Basis.summed(self.member_bases(smooth=True)) if smooth else Basis.separate(self.states)
         )
-
-    def encode(self, array: pa.Array, *, allow_unseen: bool = False) -> Encoded:
-        raise TypeError("No table has a joint column.")
-
-    def decode(self, states: States, draws: Draws) -> Values:
-        return Values(pa.array(states))
-
-    def outcomes(self) -> None:
-        return None
-
-    def empty_cells(self, array: pa.Array) -> NDArray[np.bool_]:
-        raise TypeError("No table has a joint column.")
 
 
 def inner_of(variable: Variable, name: str) -> Variable:

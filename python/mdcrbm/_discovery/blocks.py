@@ -90,9 +90,8 @@ class Blocks:
         for triple in fixed_by_two(drafts):
             members = [Member(draft, np.ones(draft.variable.states, bool)) for draft in triple]
             is_new = any(not tying.members[draft.name].listed.all() for draft in triple)
-            if is_new or not _pairwise_tied(members):
-                if tying.join_if_compact(*members):
-                    self.drafts.update({draft.name: draft for draft in triple})
+            if (is_new or not _pairwise_tied(members)) and tying.join_if_compact(*members):
+                self.drafts.update({draft.name: draft for draft in triple})
 
     def _add(self, block: Sequence[Member]) -> None:
         entries, rows, doubts = _list_combinations(block, self.tying.groups)
@@ -107,9 +106,8 @@ class Blocks:
                 link = dataclasses.replace(link, inner=self._add_inner(member))
             if member.equal is not None and (own == EQUAL).any():
                 link = dataclasses.replace(link, equal=member.equal.name)
-                self.ties.append(
-                    f"{member.name} equals {member.equal.name} on {(member.entries == EQUAL).sum():,} rows"
-                )
+                equal = (member.entries == EQUAL).sum()
+                self.ties.append(f"{member.name} equals {member.equal.name} on {equal:,} rows")
             if member.skipped is not None:
                 link = dataclasses.replace(
                     link, unanswered=float((member.entries[~member.skipped] == UNKNOWN).mean())

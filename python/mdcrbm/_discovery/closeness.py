@@ -83,7 +83,7 @@ def followers(drafts: Sequence[Draft], in_links: Collection[str]) -> Iterator[Fo
         dated, np.nan_to_num(values).sum(axis=1) / np.isfinite(values).sum(axis=1).clip(1), 0
     )  # an end follows its start
     for base in np.lexsort(
-        (totals, means, -close.sum(axis=1), [d.name in in_links for d in drafts])
+        (totals, means, -close.sum(axis=1), np.array([d.name in in_links for d in drafts]))
     ).tolist():
         for other in np.argsort(spreads[base])[: close[base].sum()].tolist():
             kind: Literal["sum", "product"]
@@ -97,7 +97,7 @@ def bounded(drafts: Sequence[Draft]) -> Iterator[tuple[str, str]]:
     for lower, row in zip(drafts, values, strict=True):
         never = ~(row > values).any(axis=1)
         by_chance = (np.roll(row, len(row) // 2) > values).sum(axis=1) >= FEWEST_ROWS
-        for upper in (drafts[i] for i in np.flatnonzero(never & by_chance)):
+        for upper in (drafts[i] for i in np.flatnonzero(never & by_chance).tolist()):
             low, high = magnitudes(lower), magnitudes(upper)
             gaps = high - low
             if not (gaps > 0).any() or (gaps < 0).any() or is_dated(lower) != is_dated(upper):

@@ -47,9 +47,24 @@ class Linking:
         self._find_followers()
         self._find_lookups()
         self._find_bands()
+        self._find_orders()
+
+    def _find_orders(self) -> None:
         numbers = [d for d in self._numbers() if not isinstance(d.kind, Cyclic)]
         numbers = [d for d in numbers if d.name not in self.unlinked and d.exact is None]
-        self.orders = [pair for pair in closeness.bounded(numbers) if not self._in_one_sum(*pair)]
+        for lower, upper in list(closeness.bounded(numbers)):
+            if self._in_one_sum(lower, upper):
+                continue
+            self.orders.append((lower, upper))
+            # As a share of the other it keeps its place, and no row need be drawn again.
+            own, other = magnitudes(self.drafts[lower]), magnitudes(self.drafts[upper])
+            is_share = not ((own < 0) | (other <= 0)).any() and _is_plain(self.drafts[lower])
+            is_free = self._can_link(lower, upper) and not self.is_input(lower)
+            if is_share and is_free and closeness.is_smooth(self.drafts[lower]):
+                self._link_through(
+                    Link(lower, "product", (upper,), factors=(1.0,)), "ratio", own / other
+                )
+                self.links[lower] = dataclasses.replace(self.links[lower], typical=None)
 
     def _in_one_sum(self, first: str, second: str) -> bool:
         """Their order then follows from the range of the other parts."""
@@ -80,15 +95,15 @@ class Linking:
     def _find_formulas(self) -> None:
         plain = [draft.name for draft in self._numbers() if _is_plain(draft)]
         search = Search([self.drafts[name] for name in plain])
-        order = sorted(reversed(plain), key=lambda name: not RATE.search(words_of(name)))
+        order = sorted(plain, key=lambda name: bool(RATE.search(words_of(name))))[::-1]
 
         def free(among: set[str]) -> list[str]:
             return [name for name in plain if name in among and name not in self.links]
 
         for name in order:
-            if name in search.in_sums and self._can_link(name):
-                if self._try(search.sum_for(name, free(set(plain)))):
-                    self._keep_heaps_of(self.links[name])
+            may_be_sum = name in search.in_sums and self._can_link(name)
+            if may_be_sum and self._try(search.sum_for(name, free(set(plain)))):
+                self._keep_heaps_of(self.links[name])
             if name in search.in_ratios and self._can_link(name) and not self.is_input(name):
                 for link in search.ratios_for(name, free(search.in_ratios)):
                     self._try(link)

@@ -108,9 +108,9 @@ def steps_of(
     changes = ((ordered[:, 1:] != ordered[:, :-1]) & known).sum(axis=1)
     for other, count in zip(others, changes, strict=True):
         most = 2 * other.variable.states
-        if 0 < count <= most + 0.02 * len(few) and other.name != number.name:
-            if 0 < len(cuts := _changes(values, other.states, variable)) <= most:
-                yield other, cuts
+        is_likely = 0 < count <= most + 0.02 * len(few) and other.name != number.name
+        if is_likely and 0 < len(cuts := _changes(values, other.states, variable)) <= most:
+            yield other, cuts
 
 
 def _changes(values: Floats, states: Indices, variable: Numbers) -> list[float]:

@@ -40,7 +40,8 @@ class Gate(NamedTuple):
         variable = self.draft.variable
         if isinstance(variable, Labels):
             labels, fewer = np.array(variable.labels, object), self.closed.mean() <= 0.5
-            return f"{variable.name} is {'' if fewer else 'not '}{listing(labels[self.closed == fewer], 4)}"
+            named = listing(labels[self.closed == fewer], 4)
+            return f"{variable.name} is {named if fewer else f'not {named}'}"
         assert isinstance(variable, Numbers)
         values = self.draft.numbers[np.append(self.closed, False)[self.draft.states]]
         ends = dict.fromkeys(

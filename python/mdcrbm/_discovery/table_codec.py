@@ -3,7 +3,8 @@
 import dataclasses
 import graphlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,19 +43,21 @@ class Coded(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Coding:
-    schema: Schema  # with the columns that were left out
-    reasons: dict[str, str]
-    drafts: dict[str, Draft]  # of the table's own columns
     free: list[Variable]
-    derived: list[Variable]  # each after those that it follows from
-    links: list[Link]
-    links_json: str
-    rules: list[Rule]
-    findings: Findings
-    known: dict[str, float]  # what each column's cells are worth in independent ones
-    fillers: dict[str, Floats]  # for each neutral inner column, the share of each state
-    # For each free column, what its partly known cells may say. Otherwise they are drawn once.
-    masks: list[dict[bytes, int]] = dataclasses.field(default_factory=list)
+    derived: Sequence[Variable] = ()  # each after those that it follows from
+    schema: Schema = field(default_factory=dict)  # with the columns that were left out
+    reasons: dict[str, str] = field(default_factory=dict)
+    drafts: dict[str, Draft] = field(default_factory=dict)  # of the table's own columns
+    links: Sequence[Link] = ()
+    links_json: str = "{}"
+    rules: Sequence[Rule] = ()
+    findings: Findings = field(default_factory=lambda: Findings([], [], {}))
+    # What each column's cells are worth in independent ones.
+    known: dict[str, float] = field(default_factory=dict)
+    # For each inner column with a neutral state, the share of each of its others.
+    fillers: dict[str, Floats] = field(default_factory=dict)
+    # For each free column, what its partly known cells may say. Other such cells are drawn once.
+    masks: Sequence[dict[bytes, int]] = ()
 
     @classmethod
     def fit(
@@ -79,11 +82,11 @@ class Coding:
         derived = [n for n in graphlib.TopologicalSorter(inputs).static_order() if n in links]
         free = [name for name in variables if name not in links]
         return cls(
+            [variables[name] for name in free],
+            [variables[name] for name in derived],
             {name: drafts[name].variable.kind if name in drafts else Ignore() for name in names},
             reasons,
             {name: drafts[name] for name in linking.own},
-            [variables[name] for name in free],
-            [variables[name] for name in derived],
             list(links.values()),
             to_json(list(links.values()), free + derived, rules, linking.orders),
             declared.rules,

@@ -27,7 +27,7 @@ FEWEST_EXPECTED = 12
 LEAST_VOID = 0.04  # the share of rows that independent columns would put in void cells
 ISLAND = 0.8  # or the share of one class's rows, on each side
 ISLAND_PRIORITY = 0.3
-SPLIT = False
+SPLIT = True
 MOST_STATES = 400
 MOST_UNSEEN = 0.01  # the share of rows whose combination no other group has
 
@@ -108,13 +108,10 @@ def _often_equal(draft: Draft, listed: Flags, others: Sequence[Draft]) -> Draft 
     for other in others if len(rows) >= 2 * FEWEST_EXPECTED else ():
         after |= other is draft
         theirs = other.numbers[rows]
-        if (
-            other is not draft
-            and (own == theirs).mean()
-            >= COMMON + 5 * (own == np.roll(theirs, len(rows) // 2)).mean()
-        ):
-            if (plainness(other), not after) > (plainness(draft), after):
-                return other
+        by_chance = (own == np.roll(theirs, len(rows) // 2)).mean()
+        is_often = other is not draft and (own == theirs).mean() >= COMMON + 5 * by_chance
+        if is_often and (plainness(other), not after) > (plainness(draft), after):
+            return other
     return None
 
 

@@ -11,14 +11,13 @@ from .. import _core
 from .._base import devices
 from .._base.arrays import Flags, Floats, Indices, sum_by
 from .._columns.basis import Basis
-from .._columns.types import Categorical
-from .._columns.variable import Draws, Encoded, States, Variable
+from .._columns.joint import Hidden
+from .._columns.variable import States
+from .._discovery.table_codec import Coding
 from .._fit.dataset import Census, Dataset, totals
 from .._fit.holdout import Holdout
 from .._fit.settings import Recipe, Settings, plan
 from .._fit.training import Training
-from .._frames.arrow import Storage
-from .._frames.frame import Values
 from .._frames.keys import Hashes, numbered
 
 MOST_INPUTS = 48
@@ -46,12 +45,9 @@ class Trained(NamedTuple):
     loss: float | None = None  # on held-out households
 
 
-class Feature(Variable):
-    """States that mean nothing outside the core."""
-
+class Feature(Hidden):
     def __init__(self, name: str, basis: Basis, bias: Floats | None = None) -> None:
-        column = _core.Column(name, labels=list(map(str, range(basis.states))))
-        super().__init__(column, Categorical(), Storage("string"))
+        super().__init__(name, basis.states)
         self._basis, self._bias = basis, bias
 
     def basis(self, *, smooth: bool) -> Basis:
@@ -59,18 +55,6 @@ class Feature(Variable):
 
     def independent_bias(self, shares: Floats) -> Floats:
         return np.log(shares) if self._bias is None else self._bias
-
-    def encode(self, array: object, *, allow_unseen: bool = False) -> Encoded:
-        raise TypeError("A feature has no values.")
-
-    def decode(self, states: States, draws: Draws) -> Values:
-        raise TypeError("A feature has no values.")
-
-    def empty_cells(self, array: object) -> Flags:
-        raise TypeError("A feature has no values.")
-
-    def outcomes(self) -> None:
-        return None
 
 
 def basis_of(shape: _core.population.Slot | _core.population.Step, own: Sequence[Basis]) -> Basis:
@@ -199,11 +183,7 @@ def _dataset(
     counts, sums = (totals(features, states, w) for w in (np.ones(len(weights)), weights))
     return Dataset(
         schema={},
-        reasons={},
-        variables=list(features),
-        derived=[],
-        links=[],
-        links_json="",
+        coding=Coding(list(features)),
         states=states,
         leans=None,
         weights=weights,

@@ -1,0 +1,71 @@
+"""Ranges and sets in a condition, held to a large free sample that is filtered by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import mdcrbm
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    rng, rows = np.random.default_rng(0), 5000
+    mode = rng.choice(["walk", "bus", "rail", "car"], rows)
+    start = np.where(
+        rng.random(rows) < 0.3 + 0.4 * (mode == "rail"),
+        rng.normal(480, 60, rows),
+        rng.uniform(0, 1440, rows),
+    ).astype(int)
+    minutes = rng.gamma(3, np.where(mode == "walk", 4, 10)).astype(int) + 1
+    table = pd.DataFrame(
+        {"mode": mode, "minutes": minutes, "cars": rng.poisson(0.5 + (mode == "car")).clip(max=3)}
+    )
+    for name, times in [("departure", start), ("arrival", start + minutes)]:
+        table[name] = [f"{time // 60 % 24:02}:{time % 60:02}" for time in times]
+    table["fare"] = np.where(np.isin(mode, ["bus", "rail"]), rng.gamma(4, 0.6, rows).round(2), 0)
+    model = mdcrbm.RBM().fit(table)
+    return model, model.sample(200_000, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("given", "test"),
+    [
+        (
+            {"departure": {"at_least": "07:00", "below": "09:00"}, "mode": ["bus", "rail"]},
+            "'07:00' <= departure < '09:00' and mode in ['bus', 'rail']",
+        ),
+        (
+            {"departure": {"at_least": "22:00", "at_most": "02:00"}},
+            "departure >= '22:00' or departure <= '02:00'",
+        ),
+        (
+            {"arrival": {"above": "08:00", "below": "08:30"}, "cars": 1},
+            "'08:00' < arrival < '08:30' and cars == 1",
+        ),
+        ({"fare": {"below": 2}, "cars": {0, 2}}, "fare < 2 and cars in [0, 2]"),
+        ({"fare": {"at_least": 2.51, "at_most": 2.53}}, "2.51 <= fare <= 2.53"),
+    ],
+)
+def test_a_condition_gives_the_rows_that_meet_it(fitted, given, test):
+    model, free = fitted
+    drawn, matching = model.sample(1500, given=given, seed=0), free.query(test)
+    assert len(drawn.query(test)) == 1500
+    counts = pd.concat([drawn["mode"].value_counts(), matching["mode"].value_counts()], axis=1)
+    assert stats.chi2_contingency(counts.fillna(0)).pvalue > 1e-4
+    assert stats.ks_2samp(drawn["minutes"], matching["minutes"]).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"minutes": {"above": 10**6}}, "no trip that the model knows"),
+        ({"minutes": {"above": 30, "below": 20}}, "no value of 'minutes'"),
+        ({"mode": []}, "is empty"),
+        ({"mode": ["bus", "tram"]}, "never saw the label 'tram'"),
+        ({"mode": {"below": 3}}, "holds labels"),
+    ],
+)
+def test_a_condition_that_cannot_be_met_is_an_error(fitted, given, message):
+    with pytest.raises(mdcrbm.InputError, match=message):
+        fitted[0].sample(3, given=given)
