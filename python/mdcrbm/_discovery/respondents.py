@@ -210,7 +210,7 @@ class Respondents:
         numbers = np.append(column.numbers, np.nan)[column.cells]
         steps = np.diff(numbers)[np.diff(self.group.cells) == 0]
         rises, stays = np.count_nonzero(steps > 0), np.count_nonzero(steps == 0)
-        return FEWEST_KEYS <= rises <= stays and rises + stays == len(steps)
+        return bool(FEWEST_KEYS <= rises <= stays and rises + stays == len(steps))
 
 
 def _has_groups(column: Profile) -> bool:
