@@ -13,8 +13,13 @@
 
 namespace mdcrbm::tests {
 
-inline constexpr std::array kStoredModels{"version_1", "version_1_classic", "version_1_linked",
-                                          "choice_version_1"};
+inline constexpr std::array kStoredModels{"version_1",
+                                          "version_1_classic",
+                                          "version_1_linked",
+                                          "choice_version_1",
+                                          "choice_version_2_mixed",
+                                          "choice_version_2_long",
+                                          "choice_version_2_zones"};
 
 inline std::string stored(const std::string& folder, const std::string& name) {
   std::ifstream file(folder + "/" + name + ".safetensors", std::ios::binary);

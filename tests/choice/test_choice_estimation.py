@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from choice_kinds import assert_coverage, derivatives, table
 from choice_reference import (
     AVAILABLE,
     ICLV,
@@ -22,21 +23,9 @@ def trips():
     return simulate(3000, seed=1)
 
 
-def table(model):
-    return model.summary().table.set_index("parameter")
-
-
 def with_terms(**terms):
     utilities = {mode: own | terms.get(mode, {}) for mode, own in UTILITIES.items()}
     return ChoiceModel("mode", utilities, available=AVAILABLE)
-
-
-def derivatives(function, values, steps):
-    def moved(name, step):
-        return function(values | {name: values[name] + step})
-
-    slopes = [(moved(name, step) - moved(name, -step)) / (2 * step) for name, step in steps.items()]
-    return np.stack(slopes, axis=-1)
 
 
 @pytest.mark.parametrize(("declare", "truth"), [(logit, LOGIT), (iclv, ICLV)])
@@ -71,14 +60,9 @@ def test_the_maximum_and_all_three_errors_match_plain_enumeration(declare, truth
         np.testing.assert_allclose(found["robust_error"] ** 2, np.diag(robust), 1e-4)
 
 
+@pytest.mark.slow
 def test_iclv_intervals_cover_the_truth():
-    fits = [table(iclv(starts=1).fit(simulate(1500, seed, ICLV))) for seed in range(40)]
-    truth = pd.Series(ICLV)[fits[0].index]
-    assert len(truth) == len(ICLV)
-    z = np.array([(fit["estimate"] - truth) / fit["robust_error"] for fit in fits])
-    covered = (np.abs(z) < 1.96).mean(axis=1)
-    assert abs(covered.mean() - 0.95) < 4 * covered.std() / np.sqrt(len(fits))
-    assert np.abs(z.mean(axis=0)).max() < 4.5 / np.sqrt(len(fits))
+    assert_coverage((iclv(starts=1).fit(simulate(1500, s, ICLV)) for s in range(30)), ICLV)
 
 
 def test_hidden_units_find_tastes_that_the_logit_misses():

@@ -9,6 +9,11 @@ import pytest
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.fixture(autouse=True)
+def _examples_import_each_other(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+
+
 def example(name):
     return runpy.run_path(str(EXAMPLES / f"{name}.py"))
 
@@ -26,6 +31,38 @@ def test_swissmetro_matches_biogeme(data_folder, capsys):
     assert summary.log_likelihood == pytest.approx(-5331.252, abs=5e-4)
     swissmetro["main"](path)
     assert "6,768 rows" in capsys.readouterr().out
+
+
+def printed(name, path, capsys):
+    """The first number after each title."""
+    example(name)["main"](path)
+    pairs = re.findall(r"^(\S.*?)(?:  +|: )(-?[\d.]+)", capsys.readouterr().out, re.MULTILINE)
+    return pd.Series([float(value) for _, value in pairs], [title for title, _ in pairs])
+
+
+def test_swissmetro_s_nested_and_mixed_logits_match_biogeme(data_folder, capsys):
+    found = printed("swissmetro_nested_mixed", data_folder / "choice" / "swissmetro.dat", capsys)
+    assert found["Log-likelihood"].iloc[0] == pytest.approx(-5236.900, abs=1e-3)
+    assert found["Log-likelihood"].iloc[1] == pytest.approx(-5215.7, abs=2)
+    published = [-0.899, -2.26, -0.857, -1.28, 2.05, 1.65]
+    np.testing.assert_allclose(
+        found[["time", "cost", "existing: scale", "time: spread"]], published, 0.01
+    )
+
+
+def test_electricity_matches_xlogit(data_folder, capsys):
+    found = printed("electricity", data_folder / "choice" / "electricity.csv", capsys)
+    # Other draws, such as another release of SciPy might give, move it by about 5.
+    assert found["Log-likelihood"] == pytest.approx(-3888.4, abs=20)
+    np.testing.assert_allclose(found[["pf", "tod", "cl: spread"]], [-1.0, -9.6, 0.41], 0.1)
+
+
+def test_time_use_matches_biogeme(data_folder, capsys):
+    found = printed("time_use", data_folder / "choice" / "time_use.csv", capsys)
+    assert found["As Biogeme counts it"] == pytest.approx(-16989.224, abs=2e-3)
+    np.testing.assert_allclose(
+        found.filter(regex="^scale|gamma"), [3.83, 3.49, 11.1, 15.4, 1.56], 3e-3
+    )
 
 
 def test_attitudes_predict_optima_better_than_the_plain_logit(data_folder, capsys):

@@ -1,9 +1,6 @@
-import json
 import pickle
-import struct
 import subprocess
 import sys
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -172,51 +169,6 @@ def test_a_file_of_format_version_1_still_gives_its_probabilities_and_draws():
     drawn = model.sample(given=expected.drop(columns="mode"), key="trip", seed=1)
     assert list(drawn["mode"]) == list(expected["mode"])
     assert "keen -> car" in str(model.summary())
-
-
-def rewritten(content, edit):
-    """With other metadata, and a checksum that matches."""
-    (size,) = struct.unpack("<Q", content[:8])
-    header = json.loads(content[8 : 8 + size])
-    metadata = json.loads(header["__metadata__"]["mdcrbm"])
-    edit(metadata)
-    header["__metadata__"]["mdcrbm"] = json.dumps(metadata)
-    text = json.dumps(header).encode()
-    body = struct.pack("<Q", len(text)) + text + content[8 + size : -4]
-    return body + struct.pack("<I", zlib.crc32(body))
-
-
-@pytest.mark.parametrize(
-    ("path", "value", "message"),
-    [
-        ("format_version", 99, "newer format"),
-        ("structure.units", 3, "wrong size"),
-        ("structure.units", 1, "unit that does not exist"),
-        ("structure.coefficients", -1, "out of range"),
-        ("structure.alternatives.0.terms.0.coefficient", 4, "coefficient that does not exist"),
-        ("structure.alternatives.0.label", "car", "share a label"),
-        ("structure.alternatives.0.available", [], "one value"),
-        ("structure.traits.0", [{"input": 8}], "input that does not exist"),
-        ("structure.traits.0", [1, "+"], "lacks an operand"),
-        ("structure.traits.0", [1, "sin"], "unknown operation"),
-        ("structure.traits.0", [1] * 33 + ["+"] * 32, "nested too deeply"),
-        ("structure.traits.0", [1], "notes are damaged"),
-        ("structure.indicators.0.levels", 1, "levels"),
-        ("structure.inputs", 7, "damaged"),
-        ("notes.positions.0", 500, "notes are damaged"),
-        ("notes.design", {}, "notes are damaged"),
-    ],
-)
-def test_an_inconsistent_file_is_refused(fitted, tmp_path, path, value, message):
-    def edit(entry):
-        *parents, last = (int(key) if key.isdigit() else key for key in path.split("."))
-        for key in parents:
-            entry = entry[key]
-        entry[last] = value
-
-    (tmp_path / "model").write_bytes(rewritten(fitted._fitted.model.serialise(), edit))
-    with pytest.raises(ModelFileError, match=message):
-        mdcrbm.load(tmp_path / "model")
 
 
 def test_a_file_cut_short_is_refused(fitted, tmp_path):

@@ -1,7 +1,7 @@
 """The C interface, and the example programs in C and C++, give just what Python gives."""
 
-import ctypes
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -12,83 +12,10 @@ import pandas as pd
 import pytest
 
 import mdcrbm
-from mdcrbm import _core
+from c_agents import PACKAGE, Agents
 
 ROOT = Path(__file__).parents[2]
 STORED = ROOT / "tests" / "stored"
-PACKAGE = Path(_core.__file__).parent
-LABELS, NUMBERS, SECONDS = range(3)
-
-
-class Column(ctypes.Structure):
-    _fields_ = (("name", ctypes.c_char_p), ("kind", ctypes.c_int), ("labels", ctypes.c_int32))
-
-
-class Agents:
-    """The rows of a frame, as one query of the C interface."""
-
-    def __init__(self, path, frame):
-        self.library = ctypes.CDLL(str(next(PACKAGE.glob("libmdcrbm.*"))))
-        self.library.mdcrbm_error.restype = ctypes.c_char_p
-        self.library.mdcrbm_key_of_text.restype = ctypes.c_uint64
-        self.model = self.get(ctypes.c_void_p, "load", bytes(path))
-        self.rows = [ctypes.c_int64(row) for row in range(len(frame))]
-        self.query = self.get(
-            ctypes.c_void_p, "query_new", self.model, ctypes.c_int64(len(frame)), 2
-        )
-        count = self.library.mdcrbm_columns(self.model)
-        self.columns = [self.get(Column, "describe_column", self.model, i) for i in range(count)]
-        self.names = [column.name.decode() for column in self.columns]
-        for row, (_, cells) in zip(self.rows, frame.astype(object).iterrows(), strict=True):
-            key = self.library.mdcrbm_key_of_text(str(cells["id"]).encode())
-            self.call("set_key", self.query, row, ctypes.c_uint64(key))
-            for name, cell in cells.drop("id").dropna().items():
-                self.set(row, self.names.index(name), cell)
-
-    def call(self, name, *arguments):
-        assert getattr(self.library, f"mdcrbm_{name}")(*arguments) == 0, self.library.mdcrbm_error()
-
-    def get(self, kind, name, *arguments):
-        self.call(name, *arguments, ctypes.byref(found := kind()))
-        return found
-
-    def spell(self, column, cell):
-        """A cell of a frame, as the interface has it."""
-        if self.columns[column].kind == SECONDS:
-            return pd.Timedelta(cell + ":00").total_seconds()
-        if self.columns[column].kind == NUMBERS:
-            return float(cell)
-        return str(cell).lower() if isinstance(cell, bool) else str(cell)
-
-    def set(self, row, column, cell):
-        if isinstance(cell := self.spell(column, cell), str):
-            label = self.get(ctypes.c_int32, "find_label", self.model, column, cell.encode())
-            self.call("set_label", self.query, row, column, label)
-        else:
-            self.call("set_number", self.query, row, column, ctypes.c_double(cell))
-
-    def read(self, row, column):
-        if self.columns[column].kind != LABELS:
-            return self.get(ctypes.c_double, "get_number", self.query, row, column).value
-        label = self.get(ctypes.c_int32, "get_label", self.query, row, column)
-        return self.get(ctypes.c_char_p, "label_text", self.model, column, label).value.decode()
-
-    def assert_draws(self, seed, expected):
-        self.call("sample", self.query, ctypes.c_uint64(seed))
-        for i, name in enumerate(self.names):
-            found = [self.read(row, i) for row in self.rows]
-            assert found == [self.spell(i, cell) for cell in expected[name].tolist()], name
-
-    def assert_answers(self, expected, name, *arguments):
-        found = np.empty(expected.shape)
-        self.call(
-            name,
-            self.query,
-            *arguments,
-            ctypes.c_void_p(found.ctypes.data),
-            ctypes.c_size_t(found.size),
-        )
-        np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("name", ["version_1", "version_1_classic", "version_1_linked"])
@@ -130,8 +57,9 @@ def example(tmp_path_factory, model):
     found = subprocess.check_output(
         [sys.executable, "-m", "mdcrbm", "--cmake-dir"], text=True
     ).strip()
+    beside = f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$<1:{build}>"  # Visual Studio would add Debug/
     for command in (
-        ["-S", ROOT / "examples/embed", "-B", build, f"-Dmdcrbm_DIR={found}"],
+        ["-S", ROOT / "examples/embed", "-B", build, f"-Dmdcrbm_DIR={found}", beside],
         ["--build", build],
     ):
         subprocess.run(["cmake", *command], check=True)
@@ -139,7 +67,8 @@ def example(tmp_path_factory, model):
 
     def run(program, *arguments):
         command = [build / program, build / "city.safetensors", *map(str, arguments)]
-        return io.StringIO(subprocess.check_output(command, text=True))
+        env = os.environ | {"PATH": f"{PACKAGE}{os.pathsep}{os.environ['PATH']}"}  # for Windows
+        return io.StringIO(subprocess.check_output(command, text=True, env=env))
 
     return run
 

@@ -112,7 +112,7 @@ def _solve(
     problem = Problem(objective, curvature, lower, upper, np.full(len(goal), 1e-14), TOLERANCE)
     constants = maximise(problem, start).parameters
     if np.abs(misses := objective(constants)[1]).max() > MET:
-        k = int(np.abs(misses).argmax())
+        k = int(misses.argmax())
         raise InputError(
             f"No constants give {fitted.alternatives[k]!r} a share of {goal[k]:.2%}: it stays at "
             f"{goal[k] - misses[k]:.2%}. Check where it, and the others, are available."

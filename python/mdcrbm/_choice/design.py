@@ -51,6 +51,7 @@ class Design:
     scopes: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of the zones' tables
 
     def __post_init__(self) -> None:
+        self.identified = _identified(self.declared)
         self.slots = list(self._list_slots())
         self._places = {slot: i for i, slot in enumerate(self.slots)}
         self.features = list(self._list_features())
@@ -169,7 +170,7 @@ class Design:
         steps: dict[str, Any] = {name: {"input": self.place(name, k)} for name in formula.columns}
         if self.flags and k is not None:
             steps[self.outcome.name] = k
-        return formula.program(self.inputs, state, steps, _identified(self.declared))
+        return formula.program(self.inputs, state, steps, self.identified)
 
     def _availability(self, formula: Formula, k: int) -> Program:
         program = self._program(formula, k)

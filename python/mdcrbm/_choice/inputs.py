@@ -22,6 +22,7 @@ from .formulas import Formula
 # A column's labels, or None if it holds numbers.
 Inputs = Mapping[str, Labels | None]
 
+SEEN = "a label that the model saw"
 INFINITY = r"(?i)^\s*[-+]?inf(inity)?\s*$"
 
 
@@ -67,16 +68,21 @@ def find_labels(name: str, kind: Modelled, array: pa.Array) -> Labels:
     return Labels.fit(name, kind, array, Storage.of(array), ())
 
 
-def read_inputs(inputs: Inputs, rows: Rows) -> list[Floats]:
+def read_inputs(
+    inputs: Inputs, rows: Rows, known_as: Mapping[str, str] | None = None
+) -> list[Floats]:
     """Labels become their positions, and empty or infinite cells NaN."""
     require_columns(inputs, rows.frame.names, "The model's inputs")
     return [
-        read_numbers(name, rows) if labels is None else read_labels(labels, rows)
+        read_labels(labels, rows, (known_as or {}).get(name, SEEN))
+        if labels
+        else read_numbers(name, rows)
         for name, labels in inputs.items()
     ]
 
 
-def read_labels(labels: Labels, rows: Rows, known_as: str = "a label that the model saw") -> Floats:
+def read_labels(labels: Labels, rows: Rows, known_as: str = SEEN) -> Floats:
+    """`known_as` says in a message what the labels are."""
     array = rows.column(labels.name)
     states = labels.encode(array, allow_unseen=True).states
     unknown = states == _core.UNKNOWN

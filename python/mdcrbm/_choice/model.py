@@ -1,6 +1,5 @@
 """The public choice model. Each method checks its arguments and hands over."""
 
-import pkgutil
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -90,12 +89,9 @@ class ChoiceModel(Shell[FittedChoice]):
         del declared["zones"], declared["threads"]
         self._declared = Declaration(**declared)
 
-    @staticmethod
-    def _of(fitted: FittedChoice, threads: int | None) -> "ChoiceModel":
-        declared = fitted.design.declared
-        kind = pkgutil.resolve_name("mdcrbm:MDCEV") if declared.budget else ChoiceModel
-        model: ChoiceModel = kind(**declared.arguments(), threads=threads)
-        return model._with(fitted)
+    @classmethod
+    def _of(cls, fitted: FittedChoice, threads: int | None) -> Self:
+        return cls(**fitted.design.declared.arguments(), threads=threads)._with(fitted)
 
     def _plain_arguments(self) -> dict[str, Any]:
         return self._declared.arguments() | ({"zones": self._zones} if self._zones else {})

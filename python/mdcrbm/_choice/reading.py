@@ -21,7 +21,9 @@ class Reading:
         self.design, self.cases, self.tables, self._structure = design, cases, tables, structure
         self.width = len(design.features)
         own = {name: labels for name, labels in design.inputs.items() if name not in tables}
-        self.columns = dict(zip(own, read_inputs(own, cases.rows), strict=True))
+        zoned = design.identified if design.declared.origin else []
+        known_as = dict.fromkeys(zoned, "one of the zones")
+        self.columns = dict(zip(own, read_inputs(own, cases.rows, known_as), strict=True))
         self._of_cases = {
             name: cases.of_cases(self.columns[name], f"The trait's column {name!r}")
             for name, alternative in design.slots
