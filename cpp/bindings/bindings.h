@@ -72,6 +72,7 @@ Array<T> filled(py::ssize_t rows, py::ssize_t columns, int threads, const Fill& 
 
 void bind_choice(py::module_& module);
 void bind_codec(py::module_& module);
+void bind_geography(py::module_& module);
 void bind_labels(py::module_& module);
 void bind_model(py::module_& module);
 void bind_engine(py::module_& module);

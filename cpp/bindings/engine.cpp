@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "bindings.h"
+#include "queries/zoned_engine.h"
 
 namespace mdcrbm::bindings {
 namespace {
@@ -10,10 +11,11 @@ namespace {
 /// Cells are arrays of columns x rows.
 class BoundEngine {
  public:
-  BoundEngine(const Backend& backend, const Model& model)
+  BoundEngine(const Backend& backend, const Model& model, bool zoned)
       : layout_(model.layout()),
         pool_size_(model.pool().size),
-        engine_(backend.new_engine(layout_.shape(), model.parameters(), model.pool())) {}
+        engine_(zoned ? new_zoned_engine(backend, model).release()
+                      : backend.new_engine(layout_.shape(), model.parameters(), model.pool())) {}
 
   [[nodiscard]] Array<State> sample(py::ssize_t rows, std::uint64_t seed, int threads) const {
     return filled<State>(layout_.columns(), rows, threads, [&](Execution execution, State* out) {
@@ -140,7 +142,8 @@ void bind_engine(py::module_& module) {
       .value("BLOCK", Sweep::kBlock)
       .value("COLLAPSED", Sweep::kCollapsed);
   py::class_<BoundEngine>(module, "Engine")
-      .def(py::init<const Backend&, const Model&>())
+      .def(py::init<const Backend&, const Model&, bool>(), py::arg("backend"), py::arg("model"),
+           py::arg("zoned") = false)
       .def("sample", &BoundEngine::sample)
       .def("complete", &BoundEngine::complete)
       .def("probabilities", &BoundEngine::probabilities)

@@ -12,11 +12,12 @@ using namespace py::literals;
 Model make_model(std::vector<Column> columns, const Array<float>& weights,
                  const Array<float>& visible_bias, const Array<float>& hidden_bias,
                  const Array<std::uint8_t>& pool_bits, const Array<float>& pool_weights,
-                 std::string notes, const std::optional<std::string>& links) {
+                 std::string notes, const std::optional<std::string>& links, Geography geography) {
   Model model{std::move(columns),      links ? links_from_json(*links) : Links{},
               to_vector(weights),      to_vector(visible_bias),
               to_vector(hidden_bias),  to_vector(pool_bits),
-              to_vector(pool_weights), std::move(notes)};
+              to_vector(pool_weights), std::move(notes),
+              std::move(geography)};
   model.check();
   return model;
 }
@@ -53,10 +54,12 @@ void bind_model(py::module_& module) {
   };
   py::class_<Model>(module, "Model")
       .def(py::init(&make_model), "columns"_a, "weights"_a, "visible_bias"_a, "hidden_bias"_a,
-           "pool_bits"_a, "pool_weights"_a, "notes"_a = "{}", "links"_a = py::none())
+           "pool_bits"_a, "pool_weights"_a, "notes"_a = "{}", "links"_a = py::none(),
+           "geography"_a = Geography())
       .def_readonly("columns", &Model::columns)
       .def_property_readonly("links", [](const Model& model) { return links_to_json(model.links); })
       .def_property_readonly("free_columns", &Model::free_columns)
+      .def_readonly("geography", &Model::geography)
       .def_readonly("notes", &Model::notes)
       .def_property_readonly("weights", flat(&Model::weights))
       .def_property_readonly("visible_bias", flat(&Model::visible_bias))

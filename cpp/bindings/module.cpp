@@ -39,6 +39,7 @@ PYBIND11_MODULE(_core, module) {
 
   bindings::bind_codec(module);
   bindings::bind_labels(module);
+  bindings::bind_geography(module);
   bindings::bind_model(module);
   bindings::bind_engine(module);
   bindings::bind_queries(module);

@@ -10,6 +10,7 @@
 #include "file/model_file.h"
 #include "queries/predictor.h"
 #include "queries/simulator.h"
+#include "queries/zoned_engine.h"
 
 namespace mdcrbm::bindings {
 namespace {
@@ -98,7 +99,7 @@ class BoundQueries : public BoundLogic {
  public:
   BoundQueries(const Backend& backend, const Model& fitted)
       : BoundLogic(fitted),
-        engine_(backend.new_engine(fitted.layout().shape(), fitted.parameters(), fitted.pool())),
+        engine_(new_zoned_engine(backend, fitted)),
         simulator_(model(), logic(), *engine_),
         predictor_(model(), logic(), *engine_) {}
 
@@ -106,7 +107,7 @@ class BoundQueries : public BoundLogic {
   [[nodiscard]] bool follows_pool() const {
     const Links& links = model().links;
     return links.formulas.empty() && links.orders.empty() && links.rules.empty() &&
-           !maths::is_thin(model().pool());
+           model().geography.separations.empty() && !maths::is_thin(model().pool());
   }
 
   [[nodiscard]] py::tuple sample(py::ssize_t rows, std::uint64_t seed, int threads,

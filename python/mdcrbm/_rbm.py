@@ -13,7 +13,7 @@ from ._base.devices import Compute
 from ._base.errors import InputError
 from ._base.records import from_stored
 from ._columns.rules import Rule
-from ._columns.schema import Schema, SchemaSource, read_declarations
+from ._columns.schema import Schema, SchemaSource, ZonesSource, read_declarations
 from ._fit import stages, waves
 from ._fit.checkpoint import Checkpoint
 from ._fit.passes import Preparation
@@ -36,6 +36,7 @@ from ._queries.sensitivity import sensitivity
 
 if TYPE_CHECKING:
     from ._report.evaluation import Evaluation
+    from ._totals.od_matrix import By
 
 Method = Literal["pseudo", "cd", "pcd"]
 
@@ -52,6 +53,7 @@ class RBM(Shell[Fitted]):
         schema: Types for the columns that should not be inferred, as a mapping or a TOML file.
         links: Columns that follow from others, to add to those that are found. False finds none.
         rules: Combinations of two columns that cannot occur.
+        zones: A map of the table's zones: `Zones`, or the path of a table for it.
         method: Pseudo-likelihood, contrastive divergence, or persistent contrastive divergence.
         gibbs_steps: The k of CD-k, for the last two.
         epochs: The most passes over the table.
@@ -75,6 +77,7 @@ class RBM(Shell[Fitted]):
         schema: SchemaSource = None,
         links: Mapping[str, object] | bool = True,
         rules: Iterable[Rule] = (),
+        zones: ZonesSource = None,
         method: Method = "pseudo",
         gibbs_steps: int = 1,
         epochs: int | None = None,
@@ -101,7 +104,7 @@ class RBM(Shell[Fitted]):
             gibbs_steps,
             momentum,
         )
-        self._declared = read_declarations(schema, links, self._arguments["rules"])
+        self._declared = read_declarations(schema, links, self._arguments["rules"], zones)
         self.device = device
         self._backend()
         self.progress = progress
@@ -434,7 +437,31 @@ class RBM(Shell[Fitted]):
         weights = None if by_row else self._weights(frame, weight)
         return sensitivity(prediction, frame, target, column, change, to, weights)
 
-    def calibrate(self, targets: Mapping[Any, Any] | Table | list[Table]) -> Self:
+    def od_matrix(self, by: "By" = None) -> NativeFrame:
+        """The expected trips from each origin to each destination, which add up to `total_weight`.
+
+        Args:
+            by: Columns to split the trips by. A mapping also says which labels or bands each has,
+                as in `{"mode": None, "departure": [(7, 9), (16, 18)]}`.
+        """
+        from ._totals.od_matrix import Matrices
+
+        table = Matrices(self._fitted, by, self._threads()).table()
+        columns = {name: Values(table[name].combine_chunks()) for name in table.column_names}
+        return build(columns, self._kind)
+
+    def save_omx(self, path: FilePath, by: "By" = None) -> None:
+        """Write `od_matrix` as an OMX file, with a matrix for each class of `by`."""
+        from ._totals.od_matrix import Matrices
+
+        Matrices(self._fitted, by, self._threads()).write_omx(path)
+
+    def calibrate(
+        self,
+        targets: Mapping[Any, Any] | Table | list[Table] | None = None,
+        *,
+        trip_length: float | None = None,
+    ) -> Self:
         """A new model whose samples meet control totals, and keep the other associations.
 
         Args:
@@ -443,10 +470,14 @@ class RBM(Shell[Fitted]):
                 Two columns take pairs, as in `{("district", "mode"): {("north", "bus"): 900}}`.
                 Or else tables or files, with a column of totals beside one or two of the model's.
                 The totals of an earlier call still hold, unless these replace them.
+            trip_length: The mean distance between a trip's zones, with 0 within one. It is in km,
+                or in the unit of the map's skim.
         """
         from ._totals.calibrate import calibrate  # which loads SciPy
 
-        return self._with(calibrate(self._fitted, targets, self._threads()))
+        if trip_length is not None:
+            trip_length = number_between(trip_length, "trip_length", 0)
+        return self._with(calibrate(self._fitted, targets, trip_length, self._threads()))
 
     def latent_units(self, compare: Iterable["RBM"] = ()) -> LatentUnits:
         """The size and profile of each latent unit.
@@ -508,7 +539,11 @@ class RBM(Shell[Fitted]):
 
     def _plain_arguments(self) -> dict[str, Any]:
         schema = {name: kind.to_dict() for name, kind in self._declared.columns.items()}
-        return self.get_params() | self._declared.arguments() | {"schema": schema}
+        return (
+            self.get_params()
+            | self._declared.arguments()
+            | {"schema": schema, "zones": self._declared.zones}
+        )
 
     @property
     def _fitted(self) -> Fitted:

@@ -122,7 +122,8 @@ def test_sparse_zones_keep_their_neighbours_and_their_own_trips():
     origin = rng.integers(0, zones, rows)
     step = rng.integers(-10, 11, rows) * (rng.random(rows) > 0.25)
     table = pd.DataFrame({"origin": origin, "destination": (origin + step) % zones}).astype(str)
-    drawn = mdcrbm.RBM().fit(table.assign(blocks=abs(step))).sample(50_000, seed=0)
+    with pytest.warns(mdcrbm.DataWarning, match="Give a map"):
+        drawn = mdcrbm.RBM().fit(table.assign(blocks=abs(step))).sample(50_000, seed=0)
     apart = (drawn["origin"].astype(int) - drawn["destination"].astype(int)) % zones
     assert_share(step == 0, (apart == 0).mean())
     assert (np.minimum(apart, zones - apart) <= 15).mean() > 0.9  # 5% by chance

@@ -4,6 +4,7 @@
 
 #include "backend/require.h"
 #include "file/envelope.h"
+#include "file/geography_file.h"
 
 namespace mdcrbm {
 
@@ -101,6 +102,7 @@ Model read_model(const json& metadata, const TensorReader& tensors) {
   model.pool_weights = tensors.read<float>("pool.weights");
   model.pool_bits = tensors.read<std::uint8_t>("pool.bits");
   model.notes = metadata.at("notes").dump();
+  if (metadata.contains("zones")) model.geography = read_geography(metadata.at("zones"), tensors);
   model.check();
   require(!model.pool_weights.empty(), "its pool is empty");
   return model;
@@ -110,14 +112,17 @@ std::string serialise(const Model& model) {
   model.check();
   TensorWriter tensors;
   const json columns = write_columns(model.columns, tensors);
+  json metadata = {
+      {"columns", columns}, {"links", model.links}, {"notes", parse_json(model.notes)}};
+  if (!model.geography.columns.empty())
+    metadata["zones"] = write_geography(model.geography, tensors);
   tensors.add("weights", model.weights, model.hidden_bias.size());
   tensors.add("visible_bias", model.visible_bias);
   tensors.add("hidden_bias", model.hidden_bias);
   tensors.add("pool.weights", model.pool_weights);
   tensors.add("pool.bits", model.pool_bits, bytes_for(model.layout().hidden()));
 
-  return seal(tensors, kRbmKind,
-              {{"columns", columns}, {"links", model.links}, {"notes", parse_json(model.notes)}});
+  return seal(tensors, kRbmKind, metadata);
 }
 
 std::string links_to_json(const Links& links) { return json(links).dump(); }

@@ -10,6 +10,7 @@
 #include "library/notation.h"
 #include "queries/predictor.h"
 #include "queries/simulator.h"
+#include "queries/zoned_engine.h"
 
 namespace mdcrbm::library {
 namespace {
@@ -23,7 +24,7 @@ class LoadedRbm final : public Loaded {
         notations(notations_of(model)),
         logic(model),
         backend(own_backend(instruction_set = chosen_instruction_set())),
-        engine(backend.new_engine(model.layout().shape(), model.parameters(), model.pool())),
+        engine(new_zoned_engine(backend, model)),
         simulator(model, logic, *engine),
         predictor(model, logic, *engine),
         slots(model.columns.size(), -1) {

@@ -89,6 +89,10 @@ void Model::check() const {
               all_within(hidden_bias, -kMaxBias, kMaxBias),
           "a parameter is out of range or not a number");
 
+  std::vector<int> free_states(sizes.columns());
+  for (int i = 0; i < sizes.columns(); ++i) free_states[i] = sizes.states_of(i);
+  geography.check(free_states);
+
   std::set<std::string> names;
   for (const Column& column : columns) {
     require(names.insert(column.name).second, "two columns share a name");

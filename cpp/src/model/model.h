@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "model/geography.h"
 #include "model/links.h"
 #include "model/number_codec.h"
 
@@ -76,6 +77,7 @@ struct Model {
   std::vector<float> pool_weights;
   /// A JSON object that belongs to the Python layer: data types, settings and history.
   std::string notes = "{}";
+  Geography geography{};
 
   [[nodiscard]] int free_columns() const {
     return static_cast<int>(columns.size()) - links.derived();

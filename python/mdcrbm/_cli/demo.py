@@ -3,9 +3,10 @@
 import time
 from typing import TYPE_CHECKING
 
+from .._columns.zones import Zones
 from .._frames.frame import NativeFrame
 from .._rbm import RBM
-from ..datasets import simulated_city
+from ..datasets import simulated_city, simulated_zones
 
 if TYPE_CHECKING:
     from .._report.evaluation import Evaluation
@@ -21,7 +22,8 @@ def run(
     _show(trips.head(3))
 
     start = time.perf_counter()
-    model = RBM(threads=threads, device=device, progress=progress).fit(trips)
+    zones = Zones(simulated_zones(), size="jobs")
+    model = RBM(zones=zones, threads=threads, device=device, progress=progress).fit(trips)
     fitted = time.perf_counter()
     synthetic = model.sample(rows, seed=1)
     print(

@@ -12,7 +12,7 @@ from .._columns.types import ColumnType
 from .._columns.variable import Variable
 from .._fit.dataset import Dataset
 from .._model.fitted import Fitted
-from .._model.notes import spelt
+from .._model.notes import LENGTH, spelt
 
 MOST_TOTALS = 40
 
@@ -56,6 +56,9 @@ def describe_model(fitted: Fitted) -> str:
         ("method", notes.recipe["method"] + ", classic" * (notes.recipe["momentum"] is not None)),
         ("epochs", f"{len(notes.history[0][1])} of {notes.recipe['epochs']} planned"),
     ]
+    if len((geography := fitted.model.geography).points) or len(geography.skim):
+        source = f"by {geography.measure}" if geography.measure else "learnt from the trips"
+        summary.append(("map", f"{len(geography.ids):,} zones, {source}"))
     variables = {variable.name: variable for variable in fitted.variables}
     columns = [
         (name, type_name(kind), _contents(variables.get(name)))
@@ -74,12 +77,16 @@ def describe_model(fitted: Fitted) -> str:
 def describe_totals(fitted: Fitted) -> str:
     controls = fitted.notes.controls
     rows = [
-        (spelt(columns), spelt(labels), *(f"{share:.2%}" for share in shares))
+        (
+            spelt(columns),
+            spelt(labels),
+            *(format(x, ".4g" if columns == LENGTH else ".2%") for x in shares),
+        )
         for columns, labels, *shares in controls[:MOST_TOTALS]
     ]
     text = table([("column", "label", "target", "before", "after"), *rows])
     if len(rows) < len(controls):
-        gap = max(abs(after - goal) for _, _, goal, _, after in controls)
+        gap = max(abs(after - goal) for name, _, goal, _, after in controls if name != LENGTH)
         others = len(controls) - len(rows)
         text += f"\nand {others:,} more. None is off by over {100 * gap:.2f} points."
     return f"{text}\n\ntotal weight  {fitted.notes.total_weight:,.10g}"

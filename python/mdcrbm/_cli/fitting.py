@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from .._base.checks import names_of
 from .._base.errors import InputError
 from .._columns.schema import Declarations, read_declarations, to_toml
+from .._columns.zones import Zones
 from .._fit.dataset import Dataset
 from .._fit.passes import Preparation
 from .._io.opening import open_table, workers_for
@@ -41,12 +42,21 @@ def _unfitted(arguments: Arguments) -> RBM:
     if not arguments.classic:
         if "momentum" in settings:
             raise InputError("--momentum goes with --classic.")
-        return RBM(links=not arguments.no_links, **settings)
+        return RBM(links=not arguments.no_links, zones=_zones(arguments), **settings)
     if "hidden" not in settings:
         raise InputError("--classic needs --hidden, the number of latent units.")
+    if arguments.zones:
+        raise InputError("--classic takes no map. Leave out --zones.")
     if "penalty" in settings:
         raise InputError("--classic has no penalty. Leave out --penalty.")
     return RBM.classic(**settings)
+
+
+def _zones(arguments: Arguments) -> Zones | None:
+    details = {"size": arguments.zone_size, "skims": arguments.skims, "distance": arguments.skim}
+    if arguments.zones is None and any(details.values()):
+        raise InputError("--zone-size, --skims and --skim go with --zones.")
+    return None if arguments.zones is None else Zones(arguments.zones, **details)
 
 
 def _fit(
@@ -93,7 +103,8 @@ def update(arguments: Arguments) -> None:
 
 
 def calibrate(arguments: Arguments) -> None:
-    model = load_rbm(arguments).calibrate([file_of(arguments, path) for path in arguments.totals])
+    totals = [file_of(arguments, path) for path in arguments.totals]
+    model = load_rbm(arguments).calibrate(totals or None, trip_length=arguments.trip_length)
     model.save(arguments.output)
     if not arguments.quiet:
         print(f"{describe_totals(model._fitted)}\n\nSaved {arguments.output}")
@@ -116,7 +127,7 @@ def _study(declared: Declarations, arguments: Arguments) -> Dataset:
 
 
 def schema(arguments: Arguments) -> None:
-    declared = read_declarations(arguments.schema, not arguments.no_links, [])
+    declared = read_declarations(arguments.schema, not arguments.no_links, [], _zones(arguments))
     data = _study(declared, arguments)
     print(describe_dataset(data))
     stem = file_of(arguments).paths()[0].name.partition(".")[0]

@@ -17,7 +17,7 @@ from .._base.errors import DataWarning, InputError
 from .._choice.model import ChoiceModel
 from .._io.reading import File
 from .._io.writing import check_destination, check_folder, check_table_suffix, names_folder
-from . import demo, fitting, queries
+from . import demo, fitting, matrices, queries
 from .describe import describe_build, describe_model
 from .options import make_parser
 from .queries import load_model, tell
@@ -76,7 +76,7 @@ def _check_outputs(arguments: Arguments) -> None:
     outputs = {name: given[name] for name in ("checkpoint", "output", "report") if name in given}
     if len({Path(path).resolve() for path in outputs.values()}) < len(outputs):
         raise InputError(f"The {' and the '.join(outputs)} need different names.")
-    tables = [given[name] for name in ("table", "train") if name in given]
+    tables = [given[name] for name in ("table", "train", "zones", "skims") if name in given]
     tables += given.get("totals", [])
     inputs = [Path(given[name]) for name in ("model", "schema") if name in given]
     for role, output in outputs.items():
@@ -117,6 +117,7 @@ COMMANDS = {
     "fit": fitting.fit,
     "update": fitting.update,
     "calibrate": fitting.calibrate,
+    "od": matrices.od,
     "report": fitting.report,
     "sample": queries.sample,
     "predict": queries.predict,

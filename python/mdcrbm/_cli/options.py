@@ -116,6 +116,10 @@ def make_parser() -> argparse.ArgumentParser:
         add("--group", help="the column, such as the household, whose rows belong together")
         add("--columns", help="model only these", **NAMES)
         add("--schema", help="a TOML file of column types, links and rules")
+        add("--zones", metavar="FILE", help="a table of the zones' ids and centroids")
+        add("--zone-size", metavar="COLUMN", help="of that table, such as its jobs")
+        add("--skims", metavar="FILE", help="an OMX file, or a table with a row for each pair")
+        add("--skim", metavar="NAME", help="the one by which zones are apart, if there are several")
         add("--no-links", action="store_true", help="look for no linked columns")
         _add_scheduler(add)
         return add
@@ -156,10 +160,23 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = command("calibrate", "make a model meet control totals, by one column or by two")
     add("model", help="a model file")
-    add("totals", nargs="+", help="tables with columns of the model, and one of shares or trips")
+    add("--trip-length", type=float, help="the mean distance between a trip's zones")
+    add("totals", nargs="*", help="tables with columns of the model, and one of shares or trips")
     _add_notation(add)
     add("-o", "--output", required=True, help="the new model file")
     add("-q", "--quiet", action="store_true", help="show no table of the totals")
+
+    add = command("od", "write the expected trips between zones")
+    add("model", help="a model file")
+    add("-o", "--output", help="an .omx, .csv or .parquet file; default: CSV on standard output")
+    add(
+        "--by",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN[=A,B]",
+        help="a matrix for each label of these, or for each that is listed, or each band like 7-9",
+    )
 
     add = query("sample", "draw synthetic trips, or complete each row of a table")
     add("-n", type=int, help="the number of trips")

@@ -172,7 +172,7 @@ class Labels(Variable):
         return Values(cast(text, self.storage.type), self.storage)
 
     @functools.cached_property
-    def _ranked(self) -> int:
+    def ranked(self) -> int:
         """How many states precede the codes for not applicable."""
         return self.states - sum(map(_matcher(self.kind.not_applicable), self.labels))
 
@@ -181,14 +181,14 @@ class Labels(Variable):
             return Basis.linear(np.arange(2.0))
         if not smooth or not isinstance(self.kind, Ordinal):
             return Basis.separate(self.states)
-        splines = Basis.smooth([np.arange(self._ranked)], np.ones(self._ranked, bool), cyclic=False)
-        return Basis.stacked([splines, Basis.separate(self.states - self._ranked)])
+        splines = Basis.smooth([np.arange(self.ranked)], np.ones(self.ranked, bool), cyclic=False)
+        return Basis.stacked([splines, Basis.separate(self.states - self.ranked)])
 
     def outcomes(self) -> pa.Array:
         return self.values
 
     def quantile(self, probabilities: np.ndarray, level: float) -> np.ndarray:
-        cumulative = probabilities[:, : max(self._ranked, 1)].cumsum(axis=1)
+        cumulative = probabilities[:, : max(self.ranked, 1)].cumsum(axis=1)
         states: np.ndarray = (cumulative[:, :-1] < level * cumulative[:, -1:]).sum(axis=1)
         return states
 

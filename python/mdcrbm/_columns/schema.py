@@ -16,9 +16,11 @@ from .links import Declared, Findings, read_link
 from .roles import declared_roles
 from .rules import Rule, read_rule
 from .types import ColumnType, column_type
+from .zones import Zones, read_zones
 
 Schema = dict[str, ColumnType]
 SchemaSource = Mapping[str, object] | str | os.PathLike[str] | None
+ZonesSource = Zones | str | os.PathLike[str] | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Declarations:
     links: dict[str, Declared | None]
     find_links: bool
     rules: list[Rule]
+    zones: Zones | None = None
 
     def arguments(self) -> dict[str, Any]:
         """The links and rules as `RBM` takes them, in JSON's types."""
@@ -44,11 +47,16 @@ def _plain(value: object) -> object:
 
 
 def read_declarations(
-    schema: SchemaSource, links: Mapping[str, object] | bool, rules: Iterable[Rule]
+    schema: SchemaSource,
+    links: Mapping[str, object] | bool,
+    rules: Iterable[Rule],
+    zones: ZonesSource = None,
 ) -> Declarations:
-    """Links and rules given in Python add to those of a TOML file."""
+    """Links and rules given in Python add to those of a TOML file, and zones replace its own."""
     if isinstance(schema, str | os.PathLike):
         document = _read_toml(Path(schema))
+        if zones is None and "zones" in document:
+            zones = read_zones(document["zones"], Path(schema).parent)
     elif schema is None or isinstance(schema, Mapping):
         document = {"columns": schema or {}}
     else:
@@ -64,21 +72,27 @@ def read_declarations(
         {name: read_link(name, entry) for name, entry in entries.items()},
         links is not False,
         [read_rule(entry) for entry in [*document.get("rules", []), *rules]],
+        zones if zones is None or isinstance(zones, Zones) else Zones(zones),
     )
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
-    sections = {"columns": dict, "links": dict, "rules": list}
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    document = read_toml(path)
+    sections = {"columns": dict, "links": dict, "rules": list, "zones": dict}
     for key, value in document.items():
         if type(value) is not sections.get(key):
             raise InputError(
-                f"{path}: {key!r} must stand under the heading [columns], [links] or [[rules]]."
+                f"{path}: {key!r} must stand under the heading [columns], [links], [zones] "
+                "or [[rules]]."
             )
     return document
 

@@ -103,14 +103,14 @@ class Variable(abc.ABC):
         """Those that hold nothing, or a code for missing."""
 
 
-def _by_fields(make: Callable[..., object], *fields: str) -> Callable[[object], Any]:
+def by_fields(make: Callable[..., object], *fields: str) -> Callable[[object], Any]:
     return lambda each: (functools.partial(make, **{f: getattr(each, f) for f in fields}), ())
 
 
 # Columns travel to the workers of a cluster.
-copyreg.pickle(_core.Column, _by_fields(_core.Column, "name", "labels", "numbers", "units"))
+copyreg.pickle(_core.Column, by_fields(_core.Column, "name", "labels", "numbers", "units"))
 copyreg.pickle(_core.RealUnits, lambda each: (type(each), (each.family, each.mean, each.spread)))
-copyreg.pickle(_core.NumberCodec, _by_fields(_core.NumberCodec, *CODEC_FIELDS))
+copyreg.pickle(_core.NumberCodec, by_fields(_core.NumberCodec, *CODEC_FIELDS))
 
 
 def require_finite(variables: Iterable[Variable], needer: str, remedy: str = "") -> None:

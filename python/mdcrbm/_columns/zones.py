@@ -4,6 +4,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from .zone_ids import ZoneIds
 
 ID = re.compile(r"^(id|code)$")
 NEIGHBOURS = 3
+KEYS = "table", "id", "lonlat", "xy", "size", "skims", "distance"
 
 
 class Zones:
@@ -53,7 +55,7 @@ class Zones:
         self.id = _id_column(self.table) if id is None else id
         require_columns([self.id], self.table.names, "id")
         self.ids = _read_ids(self.table, self.id)
-        self.points = _read_points(self.table, lonlat, xy, self.ids)
+        self.points, self.degrees = _read_points(self.table, lonlat, xy, self.ids)
         self.size = None if size is None else _read_size(self.table, size, self.ids)
         self.skims = Skims(skims, self.ids)
         if self.points is None and not self.skims:
@@ -119,11 +121,24 @@ class Zones:
         zones.id, zones.ids, zones.size = "zone", ids, arrays.get("size")
         zones.table = arrow_frame(pa.table({"zone": ids}))
         zones.points = np.reshape(arrays["points"], (-1, 2)) if "points" in arrays else None
+        zones.degrees = None
         stored = [name for name in arrays if name.startswith("skim/")]
         skims = {n.removeprefix("skim/"): np.reshape(arrays[n], (len(ids), -1)) for n in stored}
         zones.skims = Skims(skims, ids)
         zones.distance = next(iter(skims)) if len(skims) == 1 else None
         return zones
+
+
+def read_zones(entry: Mapping[str, Any], folder: Path) -> Zones:
+    """From the `[zones]` of a schema file, whose paths start at its own folder."""
+    arguments = dict(entry)
+    for key in arguments.keys() - set(KEYS):
+        raise InputError(f"[zones] has no setting {key!r}. {nearest(key, KEYS)}")
+    if "table" not in arguments:
+        raise InputError('[zones] needs the path of its table, as in table = "zones.csv".')
+    for key in arguments.keys() & {"table", "skims"}:
+        arguments[key] = folder / str(arguments[key])
+    return Zones(**arguments)
 
 
 def within_zones(points: Floats) -> Floats:
@@ -163,7 +178,8 @@ def _read_ids(table: Frame, name: str) -> list[str]:
 
 def _read_points(
     table: Frame, lonlat: tuple[str, str] | None, xy: tuple[str, str] | None, ids: list[str]
-) -> Floats | None:
+) -> tuple[Floats | None, Floats | None]:
+    """On a plane, and as they came if that was in degrees."""
     if lonlat is not None and xy is not None:
         raise InputError("zones: give lonlat or xy, not both.")
     if lonlat is None and xy is None:
@@ -171,7 +187,7 @@ def _read_points(
         xy = coordinates.named_pair(table.names, coordinates.EASTING, coordinates.NORTHING)
     argument, pair = ("xy", xy) if lonlat is None else ("lonlat", lonlat)
     if pair is None:
-        return None
+        return None, None
     if not isinstance(pair, list | tuple) or len(pair) != 2 or pair[0] == pair[1]:
         raise InputError(f"{argument} must name two columns, not {pair!r}.")
     require_columns(pair, table.names, argument)
@@ -180,7 +196,7 @@ def _read_points(
     if len(np.unique(points[~np.isnan(points[:, 0])], axis=0)) < 2:
         raise InputError(f"{argument}: {listing(pair)} hold fewer than two different points.")
     project = coordinates.from_metres if lonlat is None else coordinates.from_degrees
-    return project(points, (pair[0], pair[1]), ids)
+    return project(points, (pair[0], pair[1]), ids), None if lonlat is None else points
 
 
 def _read_size(table: Frame, name: str, ids: list[str]) -> Floats:

@@ -106,7 +106,45 @@ class Column:
         units: RealUnits | None = None,
     ) -> None: ...
 
+MAX_ZONE_COLUMNS: int
+
+class ZoneColumn:
+    column: int
+    places: NDArray[np.int32]
+    pull: _Singles
+    def __init__(self, column: int, places: ArrayLike, pull: ArrayLike) -> None: ...
+
+class Separation:
+    column: int
+    start: int
+    end: int
+    edges: list[float]
+    def __init__(self, column: int, start: int, end: int, edges: Sequence[float]) -> None: ...
+
+class Geography:
+    ids: list[str]
+    points: _Singles
+    size: _Singles
+    skim: _Singles
+    measure: str
+    columns: list[ZoneColumn]
+    separations: list[Separation]
+    roots: int
+    def __init__(
+        self,
+        ids: Sequence[str] = (),
+        points: ArrayLike = (),
+        size: ArrayLike = (),
+        skim: ArrayLike = (),
+        measure: str = "",
+        columns: Sequence[ZoneColumn] = (),
+        separations: Sequence[Separation] = (),
+        roots: int = 0,
+    ) -> None: ...
+    def states_of(self, separation: Separation, start: ArrayLike, end: ArrayLike, /) -> _States: ...
+
 class Model:
+    geography: Geography
     columns: list[Column]
     free_columns: int
     notes: str
@@ -126,6 +164,7 @@ class Model:
         pool_weights: ArrayLike,
         notes: str = ...,
         links: str | None = None,
+        geography: Geography = ...,
     ) -> None: ...
     def serialise(self) -> bytes: ...
 
@@ -134,7 +173,7 @@ class Sweep:
     COLLAPSED: ClassVar[Sweep]
 
 class Engine:
-    def __init__(self, backend: Backend, model: Model, /) -> None: ...
+    def __init__(self, backend: Backend, model: Model, zoned: bool = False) -> None: ...
     def sample(self, rows: int, seed: int, threads: int, /) -> _States: ...
     def expect(
         self, statistics: Sequence[tuple[int, int | ArrayLike]], threads: int, /

@@ -15,12 +15,13 @@ from .. import _core
 from .._base.arrays import Floats, Indices, sum_by
 from .._base.errors import InputError, require_columns
 from .._base.threads import map_columns, serial_blas
+from .._columns import geography as maps
 from .._columns.joint import Joint, with_neutral
 from .._columns.links import Findings, Link, to_json
 from .._columns.rules import Rule, condition
 from .._columns.schema import Declarations, Schema
 from .._columns.types import Ignore
-from .._columns.variable import Cells, States, Variable
+from .._columns.variable import Cells, States, Variable, require_finite
 from .._frames.frame import Frame
 from .._frames.keys import uniform
 from .._frames.timestamps import local_times
@@ -29,6 +30,7 @@ from .blocks import Blocks
 from .draft import Draft
 from .drafting import Sample, draft_columns
 from .links import Linking
+from .places import Atlas, add_map_zones, find_atlas
 from .types import take_type
 
 MOST_MASKS = 4096  # of one column, that training draws within
@@ -58,6 +60,8 @@ class Coding:
     fillers: dict[str, Floats] = field(default_factory=dict)
     # For each free column, what its partly known cells may say. Other such cells are drawn once.
     masks: Sequence[dict[bytes, int]] = ()
+    geography: _core.Geography = field(default_factory=_core.Geography)
+    unmapped: str = ""  # why sampled trips may be too long
 
     @classmethod
     def fit(
@@ -67,6 +71,8 @@ class Coding:
         if not drafts:
             why = left_out(dict.fromkeys(names, Ignore()), reasons)
             raise InputError(f"No column is left to model{': ' if why else ''}{why}.")
+        if declared.zones is not None:
+            add_map_zones(drafts, declared.zones)
         _check_size(drafts)
         rules = [_place_rule(rule, drafts) for rule in declared.rules]
         linking = Linking(drafts, declared.links)
@@ -78,6 +84,8 @@ class Coding:
                 linking, skips=not classic, ties=declared.find_links and not classic, ruled=ruled
             )
         variables, links = blocks.variables, blocks.links
+        atlas = _atlas(linking, blocks, declared)
+        variables = variables | {variable.name: variable for variable in atlas.separations}
         inputs = {name: link.inputs for name, link in links.items()}
         derived = [n for n in graphlib.TopologicalSorter(inputs).static_order() if n in links]
         free = [name for name in variables if name not in links]
@@ -101,6 +109,8 @@ class Coding:
                 for link in links.values()
                 if link.inner and link.neutral
             },
+            geography=atlas.among(free),
+            unmapped=atlas.unmapped,
         )
 
     @property
@@ -155,6 +165,7 @@ class Coding:
             breaches = [np.flatnonzero(broken == i) for i in range(len(self.rules))]
         for rows, deduced, mask_of, masks in self._deduced(threads):
             states[:, rows] = deduced[: len(self.free)]
+            maps.deduce(self.geography, states[:, rows])
             for i, variable in enumerate(self.free):
                 if variable.name in self.fillers:
                     unused = np.flatnonzero(states[i, rows] == variable.states) + rows.start
@@ -222,6 +233,17 @@ class Coding:
             if variable.name in self.findings.skips:
                 states[i] = np.minimum(states[i], variable.states)
         return Cells(states, np.zeros(states.shape, np.float32), numbers)
+
+
+def _atlas(linking: Linking, blocks: Blocks, declared: Declarations) -> Atlas:
+    if declared.zones is not None:
+        require_finite(blocks.variables.values(), "A map of zones")
+    elif not declared.find_links or any(v.column.units for v in blocks.variables.values()):
+        return Atlas()
+    drafts = {name: linking.drafts[name] for name in linking.own}
+    holders = {name: name for name in drafts if name not in blocks.links}
+    holders |= {n: link.inner for n, link in blocks.links.items() if link.inner and link.neutral}
+    return find_atlas(drafts, holders, declared.zones)
 
 
 def _draw(shares: Floats, uniforms: Floats) -> Indices:

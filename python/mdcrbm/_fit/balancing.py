@@ -18,6 +18,7 @@ from .dataset import Dataset
 from .moments import Moment, Scores, given_members, list_moments, list_shares
 from .penalty import Parameters
 from .pool import Pool, engine_of
+from .zone_shares import smoothed
 
 TOLERANCE = 0.4  # in standard errors of a pool-sized sample
 CLEAR = 1  # standard errors of the table's own figure
@@ -58,7 +59,8 @@ class Calibration:
 
     def _meet_shares(self) -> None:
         engine, weights = self._engine(), self.data.weights
-        shares = np.concatenate(self.data.totals(self.completed, weights)) / weights.sum()
+        totals = smoothed(self.data, self.data.totals(self.completed, weights))
+        shares = np.concatenate(totals) / weights.sum()
         # The pool cannot tell shares apart below one member, and must not chase its noise there.
         point = tilting.solve(
             lambda shift: engine.shift_pool(shift, self.threads),

@@ -60,6 +60,10 @@ class Dataset:
         return self.coding.free
 
     @property
+    def geography(self) -> _core.Geography:
+        return self.coding.geography
+
+    @property
     def reasons(self) -> dict[str, str]:
         return self.coding.reasons
 

@@ -1,7 +1,7 @@
 """Finds which of a column's many labels behave alike, so that they can share weights.
 
-Zones have no order for splines to follow. Those that occur with the same other values, as
-neighbours do, are clustered, and a rare zone then borrows from its clusters.
+Zones have no order for splines to follow. Neighbours on the map are clustered or, without one,
+those that occur with the same other values. A rare zone then borrows from its clusters.
 """
 
 import dataclasses
@@ -10,10 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import Floats, Indices
+from .. import _core
+from .._base.arrays import Floats, Indices, sum_by
 from .._base.threads import serial_blas
 from .._columns.bands import bands_of
 from .._columns.basis import Basis
+from .._columns.embedding import plane
+from .._columns.geography import NOWHERE, distances
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.types import Ordinal
@@ -30,7 +33,8 @@ LEVELS = ((3, 768), (12, 192), (48, 48))  # labels per cluster, and the most clu
 NEAREST = 3
 ROUNDS = 6
 STRICTNESS = 0.75  # of the penalty; more would blur which zones trade trips
-LOTS = 16  # into which zones are dealt at random
+MAP_STRICTNESS = 1
+SOFTNESS = 0.01  # of the squared distances, beside a cluster's usual one
 
 
 def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[int, Basis]:
@@ -60,23 +64,38 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
     partners = dict(data.label_pairs) | {j: i for i, j in data.label_pairs}
     found: dict[int, Basis] = {}
     with serial_blas():
+        mapped = _points(data.geography)
         for i in columns:
+            if i in mapped:
+                found[i] = _basis(mapped[i], data.shares[i], rng, MAP_STRICTNESS)
+                continue
             partner = partners.get(i, i)
-            if partner in found:
+            if partner in found and partner not in mapped:
                 found[i] = found[partner]
                 continue
             counts = sparse.hstack([company(j) for j in sorted({i, partner})], format="csr")
-            labels = counts.shape[0]
-            parts = [
-                Basis.separate(labels),
-                *_clusters(_directions(counts, rng), data.shares[i], rng),
-            ]
-            if partner != i and labels >= 4 * LOTS:
-                # To keep a trip in its zone, a few units need only keep it in its cluster and lot.
-                parts.append(Basis.shared(rng.permutation(labels)[:, None] % LOTS == range(LOTS)))
-            whole = Basis.summed(parts)
-            found[i] = dataclasses.replace(whole, strictness=STRICTNESS * whole.strictness)
+            found[i] = _basis(_directions(counts, rng), data.shares[i], rng, STRICTNESS)
     return found
+
+
+def _points(geography: _core.Geography) -> dict[int, Floats]:
+    """For each column on the map, where its labels lie."""
+    everywhere = np.arange(len(geography.ids), dtype=np.int32)
+    points = geography.points.reshape(-1, 2).astype(float)
+    if len(points) == 0 and len(geography.skim):
+        served = np.isfinite(geography.skim.reshape(len(everywhere), -1)).sum(axis=1)
+        points = plane(lambda i: distances(geography, everywhere[i], everywhere), served.argmax())
+    if len(points) == 0:
+        return {}
+    return {
+        zones.column: np.where(zones.places[:, None] == NOWHERE, np.nan, points[zones.places])
+        for zones in geography.columns
+    }
+
+
+def _basis(points: Floats, shares: Floats, rng: np.random.Generator, strictness: float) -> Basis:
+    whole = Basis.summed([Basis.separate(len(points)), *_clusters(points, shares, rng)])
+    return dataclasses.replace(whole, strictness=strictness * whole.strictness)
 
 
 def _marks(variable: Variable, states: np.ndarray) -> Any:
@@ -112,21 +131,26 @@ def _normalised(rows: Floats) -> Floats:
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12)
 
 
-def _clusters(directions: Floats, shares: Floats, rng: np.random.Generator) -> Iterator[Basis]:
-    """Coarse and fine k-means, with each label spread over its nearest clusters."""
-    labels, weights = len(directions), np.sqrt(shares) / np.sqrt(shares).sum()
+def _clusters(points: Floats, shares: Floats, rng: np.random.Generator) -> Iterator[Basis]:
+    """Coarse and fine k-means, with each label that has a point spread over its nearest ones."""
+    from scipy.spatial.distance import cdist
+
+    labels, placed = len(points), np.flatnonzero(~np.isnan(points[:, 0]))
+    points, weights = points[placed], np.sqrt(shares[placed]) / np.sqrt(shares[placed]).sum()
     for size, most in LEVELS:
-        count = min(labels // size, most)
+        count = min(len(points) // size, most)
         if count <= NEAREST:
             continue
-        centres = directions[rng.choice(labels, count, replace=False, p=weights)]
+        centres = points[rng.choice(len(points), count, replace=False, p=weights)]
         for _ in range(ROUNDS):
-            sums = 1e-9 * centres
-            np.add.at(sums, (directions @ centres.T).argmax(axis=1), weights[:, None] * directions)
-            centres = _normalised(sums)
-        distances = 1 - directions @ centres.T
-        nearest = distances.argpartition(NEAREST, axis=1)[:, :NEAREST]
-        factors = (np.take_along_axis(distances, nearest, axis=1) + 1e-3) ** -2
+            own, sums = cdist(points, centres, "sqeuclidean").argmin(axis=1), 1e-9 * centres
+            np.add.at(sums, own, weights[:, None] * points)
+            centres = sums / (sum_by(own, weights, count) + 1e-9)[:, None]
+        squares = cdist(points, centres, "sqeuclidean")
+        nearest = squares.argpartition(NEAREST, axis=1)[:, :NEAREST]
+        squares = np.take_along_axis(squares, nearest, axis=1)
+        factors = (squares + SOFTNESS * squares.mean() + 1e-12) ** -2
         factors /= factors.sum(axis=1, keepdims=True)
-        state = np.arange(labels).repeat(NEAREST)
-        yield Basis(labels, state, nearest.ravel(), factors.ravel(), np.ones(count))
+        yield Basis(
+            labels, placed.repeat(NEAREST), nearest.ravel(), factors.ravel(), np.ones(count)
+        )

@@ -80,7 +80,8 @@ def list_moments(data: Dataset, completed: States) -> list[Moment]:
         i: v for i, v in enumerate(data.variables) if isinstance(v, Numbers) and not v.codec.period
     }
     moments = []
-    for i, j in data.label_pairs:
+    separated = {zones.column for zones in data.geography.columns if data.geography.separations}
+    for i, j in (pair for pair in data.label_pairs if not separated.issuperset(pair)):
         same = states[i] == states[j]
         if min(same.sum(), (~same).sum()) >= FEWEST_ROWS:
             moments.append(_of_share(i, j, weights[same].sum()))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._base.arrays import Flags, Floats, Indices
 from .._base.errors import InputError
 from .._base.threads import thread_count
+from .._columns.geography import as_taught
 from .._columns.rules import describe
 from .._columns.variable import States
 from .._discovery.table_codec import Coded, Coding
@@ -115,6 +116,7 @@ class Encoder:
         groups = group_keys(frame, self.group, positions)
         coded = self.coding.on(frame).encode(positions, thread_count(self.threads))
         result = tally(self.coding, coded, positions, weights, groups)
+        coded = coded._replace(states=as_taught(self.coding.geography, coded.states, positions))
         shards, stored = (self.plan.shards, self.plan.stored) if self.plan else (1, 0)
         held = self.holdout.holds(groups)
         draws = uniform(scramble(positions, 1), self.holdout.seed)

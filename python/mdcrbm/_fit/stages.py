@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import pickle
+import zlib
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from .._base.devices import Compute
 from .._base.errors import InputError, require_columns, warn
 from .._base.progress import progress_bar
 from .._base.records import to_stored
+from .._columns.geography import as_taught
 from .._columns.labels import Labels
 from .._columns.links import INNER
 from .._columns.rules import describe
@@ -20,6 +23,7 @@ from .._io.parts import Source
 from .._io.workers import Workers
 from .._model.fitted import Fitted
 from .._model.notes import ENOUGH_SUPPORT, Notes
+from .._totals.trip_ends import balanced
 from .account import give_account
 from .balancing import Calibration
 from .checkpoint import Checkpoint
@@ -30,10 +34,12 @@ from .pool import grow
 from .rounds import RoundTraining
 from .settings import Settings, plan
 from .training import Training
+from .zone_shares import lifted, smoothed, with_pulls
 
 NEVER = -400  # the bias of a label that a column shares with another, but does not hold
 TARGET_WEIGHT = 8
 MOST_EMPTINESS_WEIGHT = 8
+BALANCING_ROWS = 1500  # for each zone
 
 
 def fit(
@@ -52,6 +58,12 @@ def fit(
     if reasons := prepared.data.left_out():
         warn(f"Left out of the model: {reasons}. A type in the schema overrides this.")
     data, course = prepared
+    if data.coding.unmapped:
+        warn(data.coding.unmapped)
+    taught = dataclasses.replace(
+        data, states=as_taught(data.geography, data.states, np.arange(data.rows))
+    )
+    zone_totals = smoothed(data, data.census.totals)
     column_weights = _column_weights(data, targets, settings.method)
     recipe = course.plan.recipe if course else plan(settings, data.rows, len(data.variables))
     reached = course.plan.stored / course.plan.shards if course else 1  # the share of all rows
@@ -67,12 +79,12 @@ def fit(
 
         shared = column_weights, rng, compute, checkpoint
         if course is None:
-            training = Training(data, recipe, *shared)
+            training = Training(taught, recipe, *shared)
         else:
             # The penalty follows the sampling noise, which is less than that of the rows in hand.
             penalty = recipe.penalty * math.sqrt(data.rows / (reached * data.census.rows))
             lighter = dataclasses.replace(recipe, penalty=penalty)
-            training = RoundTraining(data, lighter, *shared)
+            training = RoundTraining(taught, lighter, *shared)
             training.follow(course, compute.backend, preparation.threads)
         origin = _origin(prepared, settings, targets, compute) if checkpoint else {}
         trained = training.run(origin, on_epoch)
@@ -83,10 +95,12 @@ def fit(
             parameters = parameters.without_idle_units()
         idle = recipe.hidden - len(parameters.hidden_bias)
         recipe = dataclasses.replace(recipe, hidden=recipe.hidden - idle)
+        parameters = lifted(data, trained.completed, parameters, zone_totals, compute)
         pool = grow(data, trained.completed, parameters, recipe.pool_size, rng, compute)
         member_weights = np.ones(len(pool.bits))
         if data.finite and not recipe.classic:
-            calibration = Calibration(data, trained.completed, parameters, pool, compute)
+            completed = np.where(taught.states == data.states, trained.completed, data.states)
+            calibration = Calibration(data, completed, parameters, pool, compute)
             parameters, pool, member_weights = calibration.run(int(rng.integers(2**63)))
         bar.set_description("fitted")
 
@@ -113,20 +127,23 @@ def fit(
         ties=coding.findings.ties,
         skips=coding.findings.skips,
         known=[round(reached * coding.known.get(variable.name, 0), 1) for variable in variables],
+        unmapped=coding.unmapped,
         controls=[],
         rules=list(map(describe, declared.rules)),
     )
     fitted = Fitted(
         _core.Model(
             coding.columns,
-            *_visible_parameters(data, parameters),
+            *_visible_parameters(data, parameters, zone_totals),
             parameters.hidden_bias,
             pool.bits,
             member_weights,
             notes.to_json(),
             data.coding.links_json,
+            with_pulls(data, zone_totals),
         )
     )
+    fitted = balanced(fitted, BALANCING_ROWS, compute.threads)
     if checkpoint:
         checkpoint.remove()
     give_account(data, preparation.group, preparation.progress)
@@ -151,13 +168,15 @@ def _counts(data: Dataset) -> list[Floats]:
     return list(counts.values())
 
 
-def _visible_parameters(data: Dataset, parameters: Parameters) -> tuple[Floats, Floats]:
+def _visible_parameters(
+    data: Dataset, parameters: Parameters, totals: list[Floats]
+) -> tuple[Floats, Floats]:
     """Weights and biases, with no chance left to states that cannot be, and with neutral ones."""
     ends = np.cumsum([len(variable.places()) for variable in data.variables])[:-1]
     weights, biases = np.split(parameters.weights, ends), np.split(parameters.visible_bias, ends)
     for i, variable in enumerate(data.variables):
         if isinstance(variable, Labels):
-            biases[i] = np.where(data.census.counts[i] > 0, biases[i], NEVER)
+            biases[i] = np.where(data.census.counts[i] + totals[i] > 0, biases[i], NEVER)
         if (shares := data.coding.fillers.get(variable.name)) is not None:
             weights[i] = np.vstack([weights[i], np.average(weights[i], axis=0, weights=shares)])
             biases[i] = np.append(np.where(shares > 0, biases[i], NEVER), NEVER)
@@ -180,6 +199,7 @@ def _origin(
     return {
         "settings": [dataclasses.asdict(settings), targets, data.roles],
         "data, or another schema": [data.census.checksum, columns, kinds, data.coding.links_json],
+        "zones": zlib.crc32(pickle.dumps(data.geography)),
         "workers": course and course.plan[1:],
         "software or processors": [__version__, devices.instruction_set if on_cpu else "cuda"],
     }

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from .. import _core
 from .._base.errors import InputError, collecting, listing, require_columns, warn
 from .._columns.binning import SHARED_BY
+from .._columns.geography import zones_of
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.schema import Declarations
@@ -165,7 +166,8 @@ class Update:
                 unit = "softplus" if kind.unit == "binomial" else kind.unit
                 schema[name] = Real(**vars(dataclasses.replace(kind, unit=unit)))
         links = {name: link for name, link in earlier.links.items() if name in schema}
-        return dataclasses.replace(earlier, columns=schema, links=links)
+        zones = earlier.zones or zones_of(self.old.model.geography)
+        return dataclasses.replace(earlier, columns=schema, links=links, zones=zones)
 
     def source(self, share: float | None, seed: int, threads: int) -> Source:
         """`share` is the new wave's part of all weight."""

@@ -1,14 +1,15 @@
 """Open Matrix files: matrices of zones by zones, and the zones' ids."""
 
 import contextlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._base.errors import InputError
-from .writing import FilePath
+from .writing import FilePath, replacing
 
 OMX_SUFFIX = ".omx"
 
@@ -56,3 +57,22 @@ def read_matrix(path: FilePath, name: str) -> np.ndarray:
         with contextlib.suppress(KeyError, ValueError):
             matrix[matrix == np.float32(stored.attrs["NA"])] = np.nan
     return matrix
+
+
+def write_omx(
+    path: FilePath, ids: Sequence[str], matrices: Iterable[tuple[str, np.ndarray]]
+) -> None:
+    """The ids are integers, which is all that some programs take, if that changes none of them."""
+    library = _library()
+    whole = all(each.isdecimal() and each == str(int(each) % 2**31) for each in ids)
+    entries = np.array([int(each) if whole else each.encode() for each in ids])
+    shape, names = (len(ids), len(ids)), set()
+    with replacing(path) as partial, library.open_file(partial.name, "w", shape=shape) as file:
+        file.create_mapping("zone", entries.astype(np.int32) if whole else entries)
+        for label, matrix in matrices:
+            # A slash would start a folder, and other programs take only names like those of code.
+            name = re.sub(r"\W+", "_", label).strip("_") or "_"
+            while name in names:
+                name += "_"
+            names.add(name)
+            file.create_matrix(name, obj=matrix, title=label)

@@ -5,7 +5,6 @@ import json
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base import devices
@@ -58,6 +57,11 @@ class Fitted(Stored):
         return _core.Engine(self.backend, self.model)
 
     @functools.cached_property
+    def zoned_engine(self) -> _core.Engine:
+        """The same, with zones placed on the map."""
+        return _core.Engine(self.backend, self.model, zoned=True)
+
+    @functools.cached_property
     def tracked(self) -> dict[int, int]:
         """For the columns whose values the links need, their place in `Cells.numbers`."""
         return {column: slot for slot, column in enumerate(self.queries.tracked)}
@@ -103,9 +107,9 @@ class Fitted(Stored):
         """Whether the column has one more state than its own, for a skipped question."""
         return name in self.notes.skips
 
-    def but(self, *, notes: Notes | None = None, **arrays: ArrayLike) -> "Fitted":
-        names = "weights", "visible_bias", "hidden_bias", "pool_bits", "pool_weights"
-        kept = {name: getattr(self.model, name) for name in names} | arrays
+    def but(self, *, notes: Notes | None = None, **parts: Any) -> "Fitted":
+        names = "weights", "visible_bias", "hidden_bias", "pool_bits", "pool_weights", "geography"
+        kept = {name: getattr(self.model, name) for name in names} | parts
         text = (notes or self.notes).to_json()
         model = _core.Model(self.model.columns, notes=text, links=self.model.links, **kept)
         return Fitted(model, self.backend)

@@ -8,6 +8,7 @@ from .._base.records import Key, to_stored
 
 ENOUGH_SUPPORT = 10
 MOST_RECALL = 0.01
+LENGTH = "(trip length)"  # in place of a column, among the controls
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Notes:
     skips: Annotated[dict[str, str], Key("skips")] = dataclasses.field(default_factory=dict)
     # By column, what its known cells were worth in independent ones. 0 if it is hidden.
     known: Annotated[list[float], Key("known")] = dataclasses.field(default_factory=list)
+    # The warning that zones have no map, and need one.
+    unmapped: Annotated[str, Key("unmapped")] = ""
 
     def to_json(self) -> str:
         return json.dumps(to_stored(self), allow_nan=False)

@@ -8,13 +8,14 @@ import pyarrow as pa
 from .. import _core
 from .._base.arrays import Floats
 from .._base.errors import InputError, listing
+from .._columns import geography
 from .._columns.numbers import Numbers
 from .._columns.variable import Cells, States, require_finite
 from .._frames.frame import Frame, NativeFrame, Values
 from .._frames.timestamps import local_times
 from .._model.fitted import Fitted
 from .given import encode, naming_contradictions
-from .prediction import PROBABILITIES_AT_ONCE
+from .zone_likelihood import log_chances, ring_correction
 
 METHODS = ("auto", "exact", "estimated", "pseudo")
 # Latent units up to which their states are enumerated: once for the model, and for each row that
@@ -51,6 +52,7 @@ class Scoring(NamedTuple):
             scores, errors = self._log_masses(cells.states, cells.leans, 0 if by_row else ROW_STEPS)
             log_partition, error = self._log_partition(once)
             scores += self.fitted.queries.masked_evidence(given, self.threads)[:, 0]
+            scores += ring_correction(self.fitted, cells.states, self.threads)
             scores, errors = scores - log_partition, np.hypot(errors, error)
             exact = once & (by_row | (cells.states != _core.UNKNOWN).all(axis=0))
             kinds = np.where(exact, METHODS.index("exact"), METHODS.index("estimated"))
@@ -99,6 +101,7 @@ class Scoring(NamedTuple):
                 scores[known] -= np.log(units.spread).sum()
             else:
                 scores[known] += np.log(variable.codec.likelihood(numbers[known]))
+        geography.deduce(fitted.model.geography, states)
         return Cells(states[:free], leans, deduced), scores + self._stretch(deduced)
 
     def _stretch(self, numbers: Floats) -> Floats | float:
@@ -186,16 +189,16 @@ class Scoring(NamedTuple):
 
     def _pseudo(self, cells: Cells) -> Floats:
         scores = np.zeros(cells.states.shape[1])
+        separations = {each.column for each in self.fitted.model.geography.separations}
+        engine = self.fitted.zoned_engine if separations else self.fitted.engine
         for i, variable in enumerate(self.fitted.free):
+            if i in separations:
+                continue
             neutral = any(
                 each["neutral"] and each["inner"] == i for each in self.fitted.links["lookups"]
             )
             known = np.flatnonzero(cells.states[i] < variable.states - neutral)
-            for rows in np.array_split(
-                known, 1 + len(known) * variable.states // PROBABILITIES_AT_ONCE
-            ):
-                states = cells.states[:, rows]
-                probabilities = self.fitted.engine.probabilities(states, None, i, self.threads)
-                own = probabilities[np.arange(len(rows)), states[i]]
-                scores[rows] += np.log(np.maximum(own, np.finfo(own.dtype).tiny))
+            scores[known] += log_chances(
+                engine, cells.states, i, variable.states, known, self.threads
+            )
         return scores

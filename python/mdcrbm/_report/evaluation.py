@@ -13,7 +13,7 @@ from .._io.opening import Table, open_frame
 from .._io.reading import is_file
 from .._io.writing import FilePath, replacing
 from .._model.fitted import Fitted
-from . import absent, copying, detection, fidelity, impossible, travel, verdict
+from . import absent, copying, detection, fidelity, geography, impossible, travel, verdict
 from .asking import Model
 from .prediction import Accuracy, Calibration
 from .results import Results, run_checks
@@ -94,6 +94,12 @@ class Evaluation:
         """The shares of all trips that run between the busiest zones."""
         flows = self._results.flows
         return self._frame(travel.Flow, flows.flows if flows else [])
+
+    @property
+    def trip_lengths(self) -> NativeFrame:
+        """The mean distance between a trip's zones: of all trips, by mode and by purpose."""
+        found = self._results.geography
+        return self._frame(geography.TripLength, found.lengths if found else [])
 
     @property
     def prediction(self) -> NativeFrame:

@@ -11,6 +11,7 @@ from .. import __version__
 from . import charts, wording
 from .drawing import page_style
 from .fidelity import Share
+from .flow_map import draw_flows
 from .results import Results
 from .sampling_error import FEWEST_GROUPS
 from .verdict import SEVERITIES, Finding, headline
@@ -64,6 +65,7 @@ def _draw(results: Results, history: Mapping[str, list[Any]]) -> dict[str, list[
         ],
         "modes": [],
         "flows": [],
+        "lengths": [],
         "tables": [
             Chart("Each table against its floor", charts.tables_against_floors(results.tables))
         ],
@@ -78,6 +80,8 @@ def _draw(results: Results, history: Mapping[str, list[Any]]) -> dict[str, list[
         drawn["modes"] = [Chart(f"Shares of {modes.mode}", image)]
     if flows and any(flow.real for flow in flows.flows):
         drawn["flows"] = list(map(Chart, ("Real", "Synthetic"), charts.flow_maps(flows)))
+    if results.geography and (mapped := results.geography.flows) and mapped.lines:
+        drawn["lengths"] = list(map(Chart, ("Real", "Synthetic"), draw_flows(mapped)))
     return drawn
 
 

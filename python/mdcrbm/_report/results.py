@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model.notes import Notes
-from . import absent, copying, detection, fidelity, impossible, prediction, travel
+from . import absent, copying, detection, fidelity, geography, impossible, prediction, travel
 from .samples import Samples
 from .units import Column
 
@@ -34,6 +34,7 @@ class Results(NamedTuple):
     hours: list[travel.Hour]
     modes: travel.ModeByDistance | None
     flows: travel.Flows | None
+    geography: geography.Geography | None
     accuracy: list[prediction.Accuracy]
     calibration: list[prediction.Calibration]
     copying: list[copying.Copying]
@@ -75,6 +76,7 @@ def run_checks(samples: Samples) -> Results:
         travel.trips_by_hour(samples),
         travel.mode_by_distance(samples),
         travel.origin_by_destination(samples),
+        geography.compare_geography(samples),
         *prediction.predict_columns(samples),
         copying.check_copying(samples),
         detection.detect(samples),

@@ -123,14 +123,24 @@ def mode_by_distance(samples: Samples) -> ModeByDistance | None:
     real, made = (np.where(values < CODE, values.clip(*limits), np.nan) for values in lengths)
     means = []
     for k in ranked[: 2 * MOST_MODES]:
-        rows, drawn = (modes[0] == k) & ~np.isnan(real), made[(modes[1] == k) & ~np.isnan(made)]
-        design = samples.real.design.take(rows)
-        if min(design.group_count, len(drawn)) >= FEWEST_GROUPS:
-            mean, error = design.mean(real[rows])
-            variance = max(error**2, drawn.var() / design.effective_rows)
-            variance = variance * (1 + samples.training_share) + drawn.var() / len(drawn)
-            means.append(MeanDistance(labels[k], mean, drawn.mean(), MARGIN * variance**0.5))
+        own = (np.where(m == k, each, np.nan) for m, each in zip(modes, (real, made), strict=True))
+        if gap := compare_means(samples, *own):
+            means.append(MeanDistance(labels[k], *gap))
     return ModeByDistance(mode.name, distance.name, shares, means)
+
+
+def compare_means(
+    samples: Samples, real: Floats, synthetic: Floats
+) -> tuple[float, float, float] | None:
+    """Both means of what is not NaN, and the margin. None if too few groups are behind them."""
+    rows, drawn = ~np.isnan(real), synthetic[~np.isnan(synthetic)]
+    design = samples.real.design.take(rows)
+    if min(design.group_count, len(drawn)) < FEWEST_GROUPS:
+        return None
+    mean, error = design.mean(real[rows])
+    variance = max(error**2, drawn.var() / design.effective_rows)
+    variance = variance * (1 + samples.training_share) + drawn.var() / len(drawn)
+    return mean, drawn.mean(), MARGIN * variance**0.5
 
 
 def origin_by_destination(samples: Samples) -> Flows | None:

@@ -9,6 +9,7 @@ from .._model.notes import MOST_RECALL
 from .absent import Answer
 from .detection import LEAST_AUC
 from .fidelity import CrossTable, Share, training_gap
+from .geography import TripLength
 from .impossible import EmptyCells, ImpossiblePair
 from .results import Results
 from .samples import Gap, Samples
@@ -36,7 +37,7 @@ FEW_GROUPS = 300
 SPARSE = 0.3  # a floor under which much can hide
 COPYING = "copied rows"
 
-Figures = Gap | Share | MeanDistance | Answer | ImpossiblePair | EmptyCells
+Figures = Gap | Share | MeanDistance | TripLength | Answer | ImpossiblePair | EmptyCells
 
 
 class Finding(NamedTuple):
@@ -53,7 +54,7 @@ def judge(samples: Samples, results: Results) -> list[Finding]:
         *_tables(samples, results),
         *(
             f
-            for check in (_copying, _labels, _travel, _prediction, _absent)
+            for check in (_copying, _labels, _travel, _geography, _prediction, _absent)
             for f in check(results)
         ),
         *_notes(results),
@@ -189,6 +190,19 @@ def _travel(results: Results) -> Iterator[Finding | None]:
         if cases:
             subject, text = f"mean {modes.distance} by {modes.mode}", f"Off for {series(cases, 4)}."
             yield _finding(max(map(_log_ratio, off)), RELATIVE, "modes", subject, text)
+
+
+def _geography(results: Results) -> Iterator[Finding | None]:
+    if doubt := results.setting.notes.unmapped:
+        yield Finding(FAULT, "flows", "where the zones lie", doubt)
+    lengths = results.geography.lengths if results.geography else []
+    if off := [length for length in lengths if _log_ratio(length) >= RELATIVE[0]]:
+        cases = [
+            f"{length.value} ({amount(length.synthetic)} synthetic, {amount(length.real)} real)"
+            for length in sorted(off, key=_log_ratio, reverse=True)
+        ]
+        subject, text = "the distance between zones", f"Its mean is off for {series(cases, 4)}."
+        yield _finding(max(map(_log_ratio, off)), RELATIVE, "lengths", subject, text)
 
 
 def _prediction(results: Results) -> Iterator[Finding | None]:

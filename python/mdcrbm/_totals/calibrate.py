@@ -15,10 +15,13 @@ from .._base.arrays import Floats, sum_by
 from .._base.errors import InputError
 from .._columns.variable import require_finite
 from .._model.fitted import Fitted
+from .._model.notes import LENGTH
 from .crossing import MOST_UNITS, Crossing
 from .margins import Margin
 from .raking import Raking
 from .targets import read_targets
+from .trip_ends import balanced
+from .trip_length import TripLength
 from .trips import ROWS, Trips
 
 # Formulas, rules and a thin pool's sweep move shares a little, so samples then have the last word.
@@ -32,25 +35,38 @@ SETTLED = 3e-4
 MOST_SHIFT = np.log(100)
 FEWEST_MEMBERS = 300
 MOST_NAMED = 4
+LENGTH_TOLERANCE = 0.005
+ROWS_PER_ZONE = 5000
 
 
-def calibrate(fitted: Fitted, targets: object, threads: int) -> Fitted:
+def calibrate(fitted: Fitted, targets: object, trip_length: float | None, threads: int) -> Fitted:
     require_finite(fitted.free, "calibrate")
-    margins, total = read_targets(fitted, targets, threads)
-    problem = Problem(fitted, margins, threads)
+    margins, total = read_targets(fitted, targets, threads, may_be_none=trip_length is not None)
+    if trip_length is None:
+        trip_length = next((c[2] for c in fitted.notes.controls if c[0] == LENGTH), None)
+    length = None if trip_length is None else TripLength(fitted, trip_length, threads)
+    problem = Problem(fitted, margins, length, threads)
     goals = aims = problem.goals
     for attempt in range(ROUNDS):
-        model = problem.solved(aims)
+        model = balanced(problem.solved(aims), ROWS_PER_ZONE, threads)
         shares = problem.sampled_shares(model, attempt)
-        if np.abs(shares - goals).max() <= GOOD_ENOUGH:
+        stretch = length.sampled(model, attempt + 1) / length.goal if length else 1
+        is_long_enough = abs(stretch - 1) <= LENGTH_TOLERANCE
+        if np.abs(shares - goals).max(initial=0) <= GOOD_ENOUGH and is_long_enough:
             break
         aims = problem.corrected(aims, shares)
-    if (missed := np.abs(shares - goals) - MOST_RESIDUAL).max() > 0:
+        if length:
+            length.aim /= stretch
+    if (missed := np.abs(shares - goals) - MOST_RESIDUAL).max(initial=0) > 0:
         raise problem.refusal(missed, "Samples still miss them.")
+    if abs(stretch - 1) > 2 * LENGTH_TOLERANCE:
+        raise InputError(f"A trip_length of {trip_length:g} conflicts with the other targets.")
     controls: list[Any] = [
         (_one_or_both(margin.names), _one_or_both(margin.labels(i)), *figures)
         for (margin, i), *figures in zip(problem.totals, goals, problem.before, shares, strict=True)
     ]
+    if length:
+        controls.append((LENGTH, length.unit, length.goal, length.before, stretch * length.goal))
     return model.but(notes=dataclasses.replace(model.notes, total_weight=total, controls=controls))
 
 
@@ -61,11 +77,13 @@ def _one_or_both(texts: list[str]) -> str | list[str]:
 class Problem:
     """Its vectors have an entry for each total, margin after margin."""
 
-    def __init__(self, fitted: Fitted, margins: list[Margin], threads: int) -> None:
-        self.fitted, self.margins, self.threads = fitted, margins, threads
+    def __init__(
+        self, fitted: Fitted, margins: list[Margin], length: TripLength | None, threads: int
+    ) -> None:
+        self.fitted, self.margins, self.length, self.threads = fitted, margins, length, threads
         self.totals = [(margin, i) for margin in margins for i in range(len(margin.goals))]
         self.margin = np.repeat(np.arange(len(margins)), [len(each.goals) for each in margins])
-        self.goals = np.concatenate([margin.goals for margin in margins])
+        self.goals = np.concatenate([[], *(margin.goals for margin in margins)])
         self.crossings: dict[int, Crossing] = {}
         biased, trips = [], Trips(fitted, 0, threads)
         for i, margin in enumerate(margins):
@@ -90,16 +108,19 @@ class Problem:
         aims, biased = aims.copy(), self.biased
         ratios = np.log(np.maximum(aims, 1e-12) / np.maximum(self.before, 1e-12))
         matters = biased | (aims > MOST_RESIDUAL)
-        if (excess := ratios * matters - MOST_SHIFT).max() > 0:
+        if (excess := ratios * matters - MOST_SHIFT).max(initial=0) > 0:
             raise self.refusal(excess, "The model has too few such trips.")
         if self.raking:
             aims[biased] = self.raking.agreed(aims[biased])
         for _ in range(SWEEPS):
-            model = self.fitted
+            model = self.length.applied(self.fitted) if self.length else self.fitted
             for crossing in self.crossings.values():
                 model = crossing.applied(model)
             model = self.raking.applied(model, aims[biased]) if self.raking else model
             self._check(model, aims)
+            if self.length and abs(self.length.expected(model) / self.length.aim - 1) > 3 * SETTLED:
+                self.length.rake(model)
+                continue
             # One at a time, since two that share a column would each correct it.
             shares = {i: crossing.shares(model) for i, crossing in self.crossings.items()}
             gaps = {i: np.abs(each - aims[self.margin == i]).max() for i, each in shares.items()}
@@ -110,6 +131,8 @@ class Problem:
         return model
 
     def _check(self, model: Fitted, aims: Floats) -> None:
+        if not self.margins:
+            return
         strain = np.abs(np.log((aims + MOST_RESIDUAL) / (self.before + MOST_RESIDUAL)))
         strain = strain.clip(max=MOST_SHIFT)
         if self.raking:
@@ -128,7 +151,7 @@ class Problem:
         return shares
 
     def sampled_shares(self, model: Fitted, attempt: int) -> Floats:
-        if self.exact and model.queries.follows_pool:
+        if not self.margins or (self.exact and model.queries.follows_pool):
             return self._pool_shares(model)
         shares = []
         for seed in range(SAMPLES * attempt, SAMPLES * (attempt + 1)):

@@ -10,6 +10,7 @@ import numpy as np
 from .._base.arrays import sum_by
 from .._base.errors import InputError, require_columns
 from .._model.fitted import Fitted
+from .._model.notes import LENGTH
 from .margins import Margin, read_margin
 from .tables import Totals, read_tables
 from .trips import Trips
@@ -22,13 +23,15 @@ PERCENT = 100
 CHECKED_ROWS = 20_000  # totals that count each of so many trips cover all
 
 
-def read_targets(fitted: Fitted, targets: Any, threads: int) -> tuple[list[Margin], float]:
+def read_targets(
+    fitted: Fitted, targets: Any, threads: int, *, may_be_none: bool
+) -> tuple[list[Margin], float]:
     """With those that the model already meets. Also returns the number of trips they imply."""
-    if isinstance(targets, Mapping):
-        given = _by_columns(fitted, targets)
+    if targets is None or isinstance(targets, Mapping):
+        given = _by_columns(fitted, targets or {})
     else:
         given = read_tables(fitted, targets, threads)
-    if not given:
+    if not (given or may_be_none):
         raise InputError("targets must map columns to their totals, as in {'mode': {'bus': 0.2}}.")
     margins = {names: _margin(fitted, names, totals) for names, totals in given.items()}
     trips = Trips(fitted, 0, threads, CHECKED_ROWS)
@@ -140,6 +143,8 @@ def _conflict(margin: Margin, share: float) -> InputError:
 def _earlier(fitted: Fitted) -> Totals:
     totals: Totals = {}
     for names, labels, goal, *_ in fitted.notes.controls:
+        if names == LENGTH:
+            continue
         names, labels = ((each,) if isinstance(each, str) else each for each in (names, labels))
         totals.setdefault(tuple(names), {})[tuple(labels)] = goal
     return totals

@@ -1,0 +1,236 @@
+#include "queries/placing.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace mdcrbm {
+namespace {
+
+constexpr std::uint64_t kPlacingStep = 0x5A4F4E45;
+/// How many zones are tried, until one has a neighbour in the band that is wanted.
+constexpr int kMostTries = 16;
+
+}  // namespace
+
+float weight_in_ring(const Geography& geography, int end, State state, float chance) {
+  // The floor leaves something in a ring that the energy has all but ruled out.
+  chance += 1e-20F;
+  for (int root = 0; root < geography.roots; ++root) chance = std::sqrt(chance);
+  return chance * geography.columns[end].pull[state];
+}
+
+Placing::Placing(const Rings& rings, const Engine& engine, const ZoneRows* given, ZoneRows& drawn,
+                 Randomness randomness, Execution execution)
+    : rings_(rings),
+      geography_(rings.geography()),
+      engine_(engine),
+      given_(given),
+      drawn_(drawn),
+      randomness_{randomness.seed, randomness.keys, combine(randomness.step, kPlacingStep)},
+      execution_(execution),
+      ends_(static_cast<int>(geography_.columns.size())),
+      groups_(drawn.rows),
+      candidates_(rings.most_states()),
+      weights_(rings.most_states()) {}
+
+void Placing::run() {
+  for (std::int64_t row = 0; row < drawn_.rows; ++row) group(row);
+  for (int end = 0; end < ends_; ++end) place(end);
+  reconcile();
+}
+
+void Placing::group(std::int64_t row) {
+  Groups& groups = groups_[row];
+  for (int end = 0; end < ends_; ++end) {
+    groups.first[end] = static_cast<std::uint8_t>(end);
+    groups.settled[end] = was_given(end, row) || place_of(end, row) == kNowhere;
+  }
+  const std::vector<Separation>& all = geography_.separations;
+  for (auto separation = all.rbegin(); separation != all.rend(); ++separation) {
+    if (drawn_.states(separation->column, row) != kSameZone) continue;
+    const int one = std::min(groups.first[separation->from], groups.first[separation->to]);
+    const int other = std::max(groups.first[separation->from], groups.first[separation->to]);
+    if (one == other || (groups.settled[one] && groups.settled[other])) continue;
+    const bool is_settled = groups.settled[one] || groups.settled[other];
+    const std::int32_t place = place_of(groups.settled[other] ? other : one, row);
+    if (is_settled && (place == kNowhere || !admits(groups.settled[one] ? other : one, row, place)))
+      continue;
+    std::replace(groups.first.begin(), groups.first.begin() + ends_, other, one);
+    if (is_settled) settle(one, row, place);
+  }
+}
+
+void Placing::place(int end) {
+  List<std::int64_t> moving;
+  for (std::int64_t row = 0; row < drawn_.rows; ++row) {
+    if (groups_[row].first[end] != end || groups_[row].settled[end]) continue;
+    if (may_keep(end, row)) {
+      settle(end, row, place_of(end, row));
+    } else {
+      moving.push_back(row);
+    }
+  }
+  if (moving.empty()) return;
+  const std::size_t size = rings_.states(end);
+  List<float> chances(moving.size() * size);
+  engine_.probabilities(ZoneRows(drawn_, moving).cells(), rings_.column(end), execution_,
+                        chances.data());
+  for (std::size_t i = 0; i < moving.size(); ++i) redraw(end, moving[i], &chances[i * size]);
+}
+
+View Placing::view_of(const Separation& separation, int end, std::int64_t row) const {
+  const Groups& groups = groups_[row];
+  const int near = groups.first[separation.to] == end ? separation.to : separation.from;
+  const int far = separation.other_than(near);
+  const bool binds = groups.first[near] == end && groups.settled[groups.first[far]] &&
+                     drawn_.states(separation.column, row) != kSameZone;
+  return {&separation, near, binds ? place_of(far, row) : kNowhere};
+}
+
+bool Placing::admits(int end, std::int64_t row, std::int32_t place) const {
+  for (int member = end; member < ends_; ++member) {
+    if (groups_[row].first[member] == end &&
+        !leaves(drawn_.mask(rings_.column(member), row), rings_.state(member, place)))
+      return false;
+  }
+  return true;
+}
+
+bool Placing::leads_on(int end, std::int64_t row, std::int32_t place) const {
+  const Separation& separation = geography_.separations.front();
+  const Groups& groups = groups_[row];
+  const int near = groups.first[separation.from] == end ? separation.from : separation.to;
+  const View view{&separation, separation.other_than(near), place};
+  const int ahead = groups.first[view.end];
+  const State band = drawn_.states(separation.column, row);
+  return groups.first[near] != end || ahead == end || groups.settled[ahead] || band == kSameZone ||
+         !rings_.measures(view) ||
+         rings_.reaches(view, band, drawn_.mask(rings_.column(view.end), row));
+}
+
+bool Placing::may_keep(int end, std::int64_t row) const {
+  const std::int32_t own = place_of(end, row);
+  for (const Separation& separation : geography_.separations) {
+    const View view = view_of(separation, end, row);
+    if (view.anchor == own || (rings_.measures(view) && rings_.is_on_map(own))) return false;
+  }
+  return admits(end, row, own) && leads_on(end, row, own);
+}
+
+const Separation* Placing::list_ring(int end, std::int64_t row) {
+  for (const Separation& separation : geography_.separations) {
+    const View view = view_of(separation, end, row);
+    if (!rings_.measures(view)) continue;
+    const int band = drawn_.states(separation.column, row);
+    const int last = separation.states() - 1;
+    const float* mask = drawn_.mask(rings_.column(view.end), row);
+    for (int width = 0; width < last; ++width) {
+      const int found = rings_.list(view, std::max(band - width, 1), std::min(band + width, last),
+                                    mask, candidates_.data());
+      count_ = 0;
+      for (int i = 0; i < found; ++i) {
+        const State state = rings_.state(end, rings_.place(view.end, candidates_[i]));
+        if (state != kUnknown) candidates_[count_++] = state;
+      }
+      // A trip too short to reach any neighbour stays in its zone.
+      const State same = rings_.state(end, view.anchor);
+      if (width >= band && leaves(mask, rings_.state(view.end, view.anchor)) && same != kUnknown)
+        candidates_[count_++] = same;
+      if (count_ > 0) return &separation;
+    }
+  }
+  return nullptr;
+}
+
+template <typename Test>
+void Placing::narrow(const Test& test) {
+  int kept = 0;
+  for (int i = 0; i < count_; ++i) {
+    if (test(candidates_[i])) candidates_[kept++] = candidates_[i];
+  }
+  if (kept > 0) count_ = kept;
+}
+
+void Placing::redraw(int end, std::int64_t row, const float* chances) {
+  const Separation* ring = list_ring(end, row);
+  if (ring == nullptr) {
+    count_ = rings_.states(end);
+    std::iota(candidates_.begin(), candidates_.begin() + count_, State{0});
+    narrow([&](State state) { return rings_.place(end, state) != kNowhere; });
+  }
+  const auto& first = groups_[row].first;
+  if (ring == nullptr || std::count(first.begin(), first.begin() + ends_, end) > 1) {
+    narrow([&](State state) { return admits(end, row, rings_.place(end, state)); });
+  }
+  for (const Separation& separation : geography_.separations) {
+    const View view = view_of(separation, end, row);
+    if (view.anchor == kNowhere || &separation == ring) continue;
+    narrow([&](State state) { return rings_.place(end, state) != view.anchor; });
+  }
+
+  for (int i = 0; i < count_; ++i) {
+    const State state = candidates_[i];
+    weights_[i] =
+        ring != nullptr ? weight_in_ring(geography_, end, state, chances[state]) : chances[state];
+  }
+  Random random(randomness_.seed, randomness_.key(row), combine(randomness_.step, end));
+  std::int32_t place = place_of(end, row);
+  for (int attempt = 0; attempt < std::min(kMostTries, count_); ++attempt) {
+    const float total = std::accumulate(weights_.begin(), weights_.begin() + count_, 0.0F);
+    if (!(total > 0)) break;
+    const float position = random.uniform() * total;
+    int chosen = 0;
+    for (float sum = weights_[0]; sum <= position && chosen + 1 < count_;)
+      sum += weights_[++chosen];
+    place = rings_.place(end, candidates_[chosen]);
+    if (leads_on(end, row, place)) break;
+    weights_[chosen] = 0;
+  }
+  settle(end, row, place);
+}
+
+void Placing::settle(int end, std::int64_t row, std::int32_t place) {
+  groups_[row].settled[end] = true;
+  for (int member = end; member < ends_; ++member) {
+    const State state = rings_.state(member, place);
+    if (groups_[row].first[member] == end && state != kUnknown && !was_given(member, row))
+      drawn_.states(rings_.column(member), row) = state;
+  }
+}
+
+void Placing::reconcile() {
+  List<std::int64_t> astray;
+  for (const Separation& separation : geography_.separations) {
+    for (std::int64_t row = 0; row < drawn_.rows; ++row) {
+      const State band = geography_.state_of(separation, place_of(separation.from, row),
+                                             place_of(separation.to, row));
+      State& own = drawn_.states(separation.column, row);
+      if (band == kUnknown || band == own) continue;
+      own = band;
+      if (&separation == geography_.separations.data()) astray.push_back(row);
+    }
+  }
+  if (astray.empty()) return;
+
+  ZoneRows again(drawn_, astray);
+  List<std::uint64_t> keys;
+  List<std::uint8_t> placed(again.columns, 0);
+  for (const ZoneColumn& zones : geography_.columns) placed[zones.column] = 1;
+  for (const Separation& separation : geography_.separations) placed[separation.column] = 1;
+  for (std::int64_t i = 0; i < again.rows; ++i) {
+    keys.push_back(randomness_.key(astray[i]));
+    for (int column = 0; column < again.columns; ++column) {
+      if (placed[column] != 0) continue;
+      again.states(column, i) = given_ != nullptr ? given_->states(column, astray[i]) : kUnknown;
+    }
+  }
+  Grid<State> completed(again.columns, again.rows, kUnknown);
+  engine_.complete(again.cells(), {randomness_.seed, keys.data(), randomness_.step}, execution_,
+                   completed.data());
+  for (std::int64_t i = 0; i < again.rows; ++i) {
+    completed.write(i, drawn_.states.data() + astray[i], drawn_.rows);
+  }
+}
+
+}  // namespace mdcrbm

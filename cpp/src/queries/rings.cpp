@@ -1,0 +1,132 @@
+#include "queries/rings.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace mdcrbm {
+namespace {
+
+constexpr float kNoDistance = std::numeric_limits<float>::quiet_NaN();
+constexpr float kInfinite = std::numeric_limits<float>::infinity();
+/// A label with a lower bias is one that the column shares, but never takes.
+constexpr float kLeastBias = -200;
+constexpr int kBlock = 64;
+
+}  // namespace
+
+Rings::Rings(const Geography& geography, const Layout& layout,
+             const std::vector<float>& visible_bias)
+    : geography_(geography), on_map_(geography_.ids.size()) {
+  const auto places = static_cast<std::int32_t>(geography_.ids.size());
+  for (std::int32_t from = 0; from < places; ++from) {
+    const bool has_skim = !geography_.skim.empty();
+    for (std::int32_t to = has_skim ? 0 : from; to < (has_skim ? places : from + 1); ++to) {
+      if (std::isnan(geography_.gap(from, to))) continue;
+      on_map_[from] = 1;
+      break;
+    }
+  }
+  for (const ZoneColumn& zones : geography_.columns) {
+    const float* bias = &visible_bias[layout.shape().first_state[zones.column]];
+    End& end = ends_.emplace_back();
+    end.states.assign(places, kUnknown);
+    for (const std::int32_t place : zones.places) {
+      if (place != kNowhere) end.states[place] = static_cast<State>(end.open.size());
+      const bool has_point = place != kNowhere && !geography_.points.empty();
+      const std::size_t at = has_point ? 2 * place : 0;
+      end.east.push_back(has_point ? geography_.points[at] : kNoDistance);
+      end.north.push_back(has_point ? geography_.points[at + 1] : kNoDistance);
+      end.open.push_back(*bias++ > kLeastBias ? 1 : 0);
+    }
+    most_states_ = std::max(most_states_, static_cast<int>(zones.places.size()));
+    const std::size_t padded = (end.open.size() + kBlock - 1) / kBlock * kBlock;
+    end.east.resize(padded, kNoDistance);
+    end.north.resize(padded, kNoDistance);
+  }
+}
+
+void Rings::bands(View view, State* out) const {
+  const Separation plain;
+  const Separation& separation = measures(view) ? *view.separation : plain;
+  const bool outward = view.end == view.separation->to;
+  for (const std::int32_t own : geography_.columns[view.end].places) {
+    *out++ = outward ? geography_.state_of(separation, view.anchor, own)
+                     : geography_.state_of(separation, own, view.anchor);
+  }
+}
+
+template <typename Visit>
+void Rings::scan(View view, int first, int last, const float* mask, const Visit& visit) const {
+  const std::vector<float>& edges = view.separation->edges;
+  const float low = first < 2 ? -kInfinite : geography_.gap_at(edges[first - 2]);
+  const bool is_last = last > static_cast<int>(edges.size());
+  const float high = is_last ? kInfinite : geography_.gap_at(edges[last - 1]);
+  const End& end = ends_[view.end];
+  const State same = end.states[view.anchor];
+  const int size = states(view.end);
+  const bool outward = view.end == view.separation->to;
+  std::array<float, kBlock> gaps;
+  std::array<std::uint8_t, kBlock> within;
+  for (int from = 0; from < size; from += kBlock) {
+    if (geography_.skim.empty()) {
+      const float* point = &geography_.points[std::size_t{2} * view.anchor];
+      for (int i = 0; i < kBlock; ++i) {
+        const float east = point[0] - end.east[from + i];
+        const float north = point[1] - end.north[from + i];
+        gaps[i] = east * east + north * north;
+      }
+    } else {
+      gaps.fill(kNoDistance);
+      for (int i = 0; i < std::min(kBlock, size - from); ++i) {
+        const std::int32_t own = place(view.end, static_cast<State>(from + i));
+        if (own == kNowhere) continue;
+        gaps[i] = outward ? geography_.gap(view.anchor, own) : geography_.gap(own, view.anchor);
+      }
+    }
+    for (int i = 0; i < kBlock; ++i) {
+      within[i] = static_cast<std::uint8_t>(gaps[i] >= low) & (gaps[i] < high ? 1U : 0U);
+    }
+    // Most of the map is outside the ring, and is passed over eight zones at a time.
+    for (int word = 0; word < kBlock; word += 8) {
+      std::uint64_t marks = 0;
+      std::memcpy(&marks, &within[word], sizeof marks);
+      while (marks != 0) {
+        const int bit = platform::highest_bit(marks);
+        marks ^= std::uint64_t{1} << bit;
+        const auto state = static_cast<State>(from + word + bit / 8);
+        if (state != same && end.open[state] != 0 && leaves(mask, state) && !visit(state)) return;
+      }
+    }
+  }
+}
+
+int Rings::list(View view, int first, int last, const float* mask, State* out) const {
+  int count = 0;
+  scan(view, first, last, mask, [&](State state) {
+    out[count++] = state;
+    return true;
+  });
+  return count;
+}
+
+bool Rings::reaches(View view, int band, const float* mask) const {
+  bool found = false;
+  scan(view, band, band, mask, [&](State /*state*/) {
+    found = true;
+    return false;
+  });
+  return found;
+}
+
+std::uint64_t Rings::reach(View view, const float* mask) const {
+  std::uint64_t bands = leaves(mask, state(view.end, view.anchor)) ? 1 : 0;
+  for (int band = 1; band < view.separation->states(); ++band) {
+    if (!measures(view) || reaches(view, band, mask)) bands |= std::uint64_t{1} << band;
+  }
+  return bands;
+}
+
+}  // namespace mdcrbm

@@ -1,0 +1,228 @@
+"""`od_matrix`: the expected trips between zones, in classes by other columns.
+
+Each origin's destinations are predicted, and the matrix is then scaled to the model's own trip
+ends and trip lengths, which it knows more precisely.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.arrays import Floats
+from .._base.checks import Names, names_of
+from .._base.errors import InputError, require_columns
+from .._columns.labels import Labels
+from .._columns.numbers import Numbers
+from .._columns.roles import roles_of
+from .._columns.variable import Cells, require_finite
+from .._io.omx import write_omx
+from .._io.writing import FilePath
+from .._model.fitted import Fitted
+from .margins import Axis, read_margin
+from .tilting import LEAST_WEIGHT
+from .trips import Trips
+
+By = Names | Mapping[str, Iterable[Any] | None] | None
+Matrix = NDArray[np.float32]
+
+TRIPS = "trips"
+MOST_MATRICES = 1000
+FEWEST_TRIPS = 1e-9  # as a share of all; a class with fewer has an empty matrix
+EXCLUDED = -60.0
+ORIGINS_AT_ONCE = 256
+SWEEPS = 12
+
+
+class Given(NamedTuple):
+    """A model for the trips of one class."""
+
+    fitted: Fitted
+    states: dict[int, int]
+    share: float
+
+    def probabilities(self, column: int, threads: int, rows: int = 1, **more: Any) -> Matrix:
+        """`more` has the states of further columns, by name."""
+        shape = (len(self.fitted.variables), rows)
+        states = np.full(shape, _core.UNKNOWN, np.uint16)
+        for i, state in self.states.items():
+            states[i] = state
+        for name, own in more.items():
+            states[self.fitted.index[name]] = own
+        numbers = np.full((len(self.fitted.tracked), rows), np.nan)
+        cells = Cells(states, np.zeros(shape, np.float32), numbers)
+        return self.fitted.queries.probabilities(cells, True, column, threads)
+
+
+class Matrices:
+    def __init__(self, fitted: Fitted, by: By, threads: int) -> None:
+        require_finite(fitted.free, "od_matrix")
+        roles = roles_of(fitted[name] for name in fitted.index)
+        if roles.origin is None or roles.destination is None:
+            raise InputError(
+                "od_matrix needs an origin and a destination, and the model has no such pair of "
+                'columns. Give them their roles in the schema, as in Categorical(role="origin").'
+            )
+        self.fitted, self.threads = fitted, threads
+        origin, destination = fitted[roles.origin], fitted[roles.destination]
+        assert isinstance(origin, Labels)
+        assert isinstance(destination, Labels)
+        self.ends = origin, destination
+        classes = by if isinstance(by, Mapping) else dict.fromkeys(names_of(by))
+        require_columns(classes, fitted.index, "by")
+        if clash := {origin.name, destination.name, TRIPS}.intersection(classes):
+            raise InputError(f"by: {clash.pop()!r} is already a column of the result.")
+        self.axes = [self._axis(name, labels) for name, labels in classes.items()]
+        if (count := math.prod(len(axis.labels) for axis in self.axes)) > MOST_MATRICES:
+            raise InputError(
+                f"by: that makes {count:,} matrices, and the limit is {MOST_MATRICES:,}."
+            )
+
+    def _axis(self, name: str, labels: Iterable[Any] | None) -> Axis:
+        variable = self.fitted[name]
+        if labels is None:
+            if isinstance(variable, Numbers) and variable.outcome_names is None:
+                raise InputError(
+                    f"by: {name!r} holds numbers, so give its bands, as in "
+                    f"{{{name!r}: [(0, 5), (5, None)]}}."
+                )
+            labels = variable.labels if isinstance(variable, Labels) else variable.outcome_names
+        labels = [labels] if isinstance(labels, str) else labels or []
+        try:
+            return read_margin([variable], {(label,): 1 for label in labels}).axes[0]
+        except InputError as error:
+            raise InputError(str(error).replace("targets:", "by:")) from None
+
+    def __iter__(self) -> Iterator[tuple[tuple[int, ...], Matrix]]:
+        """Each class on every axis, and its origins x destinations."""
+        trips = Trips(self.fitted, 0, self.threads)
+        parts = {
+            i: trips.parts(axis, trips.sources(self.fitted.index[axis.variable.name])).toarray()
+            for i, axis in enumerate(self.axes)
+            if axis.bands
+        }
+        if not trips.all_exact:
+            raise InputError(
+                "by: bands need a column that the model holds itself, and not one that follows "
+                "from several others. model.links lists those."
+            )
+        for classes in itertools.product(*(range(len(axis.labels)) for axis in self.axes)):
+            given = Given(self.fitted, {}, 1)
+            for i, own in parts.items():
+                given = self._within(given, own[classes[i]])
+            for axis, place in zip(self.axes, classes, strict=True):
+                if not axis.bands and given.share > FEWEST_TRIPS:
+                    column, state = self.fitted.index[axis.variable.name], axis.states[place]
+                    share = given.share * float(given.probabilities(column, self.threads)[0, state])
+                    given = Given(given.fitted, given.states | {column: state}, share)
+            yield classes, self._matrix(given)
+
+    def _within(self, given: Given, parts: Floats) -> Given:
+        """`parts` says how much of each free state lies in a band, for one column."""
+        model, sizes = given.fitted.model, [variable.states for variable in given.fitted.free]
+        column = np.repeat(np.arange(len(sizes)), sizes)
+        shift = np.log(parts + np.exp(EXCLUDED)) * (column == column[parts.argmax()])
+        weights = given.fitted.engine.shift_pool(shift, self.threads)[0]
+        share = given.share * weights.sum() / model.pool_weights.sum(dtype=float)
+        if share <= FEWEST_TRIPS:
+            return given._replace(share=0)
+        weights = np.maximum(weights / weights.mean(), LEAST_WEIGHT)
+        fitted = given.fitted.but(visible_bias=model.visible_bias + shift, pool_weights=weights)
+        return Given(fitted, {}, share)
+
+    def _matrix(self, given: Given) -> Matrix:
+        origin, destination = self.ends
+        matrix = np.zeros((origin.states, destination.states), np.float32)
+        if given.share <= FEWEST_TRIPS:
+            return matrix
+        columns = [self.fitted.index[end.name] for end in self.ends]
+        starts, ends = (
+            given.probabilities(column, self.threads)[0, : end.states]
+            for column, end in zip(columns, self.ends, strict=True)
+        )
+        used = np.flatnonzero(starts > FEWEST_TRIPS)
+        for rows in np.array_split(used, 1 + len(used) // ORIGINS_AT_ONCE):
+            chances = given.probabilities(
+                columns[1], self.threads, len(rows), **{origin.name: rows}
+            )
+            matrix[rows] = starts[rows, None] * chances[:, : destination.states]
+        bands, lengths = self._bands(given, columns)
+        for _ in range(SWEEPS):
+            if bands is not None:
+                held = np.sum(
+                    [
+                        np.bincount(own, trips, len(lengths) + 1)
+                        for own, trips in zip(bands, matrix, strict=True)
+                    ],
+                    axis=0,
+                )
+                matrix *= np.append(_ratio(lengths * held[:-1].sum(), held[:-1]), np.float32(1))[
+                    bands
+                ]
+            matrix *= _ratio(ends, matrix.sum(axis=0, dtype=float))
+            matrix *= _ratio(starts, matrix.sum(axis=1, dtype=float))[:, None]
+        return matrix * np.float32(given.share * self.fitted.notes.total_weight)
+
+    def _bands(self, given: Given, columns: list[int]) -> tuple[NDArray[np.uint8] | None, Floats]:
+        """The band of each cell, or one past the last, and the share of trips in each band."""
+        geography = self.fitted.model.geography
+        for separation in geography.separations:
+            start, end = (geography.columns[i] for i in (separation.start, separation.end))
+            if [start.column, end.column] == columns:
+                lengths = given.probabilities(separation.column, self.threads)[0].astype(float)
+                rows = (
+                    geography.states_of(separation, np.full_like(end.places, place), end.places)
+                    for place in start.places
+                )
+                return np.array([row.clip(max=len(lengths)) for row in rows], np.uint8), lengths
+        return None, np.zeros(0)
+
+    def table(self) -> pa.Table:
+        """A row for each class and pair of zones that has trips."""
+        origin, destination = self.ends
+        parts = []
+        for classes, matrix in self:
+            starts, ends = np.nonzero(matrix > FEWEST_TRIPS * 1e-3 * self.fitted.notes.total_weight)
+            columns = {origin.name: origin.values.take(starts)}
+            columns[destination.name] = destination.values.take(ends)
+            for axis, place in zip(self.axes, classes, strict=True):
+                columns[axis.variable.name] = _values(axis).take(np.full(len(starts), place))
+            parts.append(pa.table(columns | {TRIPS: matrix[starts, ends].astype(float)}))
+        return pa.concat_tables(parts)
+
+    def write_omx(self, path: FilePath) -> None:
+        """Rows and columns are the same zones. A label for "does not apply" is no zone."""
+        ids = list(dict.fromkeys(label for end in self.ends for label in end.labels[: end.ranked]))
+        if all(each.isdecimal() for each in ids):
+            ids.sort(key=int)
+        place = {each: i for i, each in enumerate(ids)}
+        origin, destination = self.ends
+        cells = np.ix_(*([place[label] for label in end.labels[: end.ranked]] for end in self.ends))
+
+        def squares() -> Iterator[tuple[str, Matrix]]:
+            for classes, matrix in self:
+                square = np.zeros((len(ids), len(ids)), np.float32)
+                square[cells] = matrix[: origin.ranked, : destination.ranked]
+                labels = [axis.labels[i] for axis, i in zip(self.axes, classes, strict=True)]
+                yield "_".join(labels) or TRIPS, square
+
+        write_omx(path, ids, squares())
+
+
+def _ratio(wanted: np.ndarray, held: np.ndarray) -> Matrix:
+    return np.where(held > 0, wanted / np.maximum(held, 1e-30), 1).astype(np.float32)
+
+
+def _values(axis: Axis) -> pa.Array:
+    """Of its classes, in the column's own type where each is one value."""
+    if isinstance(axis.variable, Labels):
+        return axis.variable.values.take(axis.states)
+    lows, highs = np.array(axis.bands).T
+    if (np.nextafter(lows, np.inf) == highs).all() and isinstance(axis.variable, Numbers):
+        return axis.variable.values(lows).array
+    return pa.array(axis.labels)
