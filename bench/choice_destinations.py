@@ -54,7 +54,6 @@ def main() -> None:
     timed("fit", lambda: model.fit(trips, weight="weight", group="household"))
     drawn = timed("sample", lambda: model.sample(given=trips.drop(columns="destination"), seed=1))
     timed("scenario", lambda: model.scenario(trips, {"km": "km * 0.9"}))
-    timed("calibrate", lambda: model.calibrate(trips))
     print(model.summary())
     for name, table in {"real": trips, "drawn": drawn}.items():
         km = pd.Series(

@@ -22,7 +22,7 @@ from tables import folder
 EXAMPLE = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "time_use.py"))
 GOODS = list(EXAMPLE["TERMS"])
 TRAITS = sorted({term for terms in EXAMPLE["TERMS"].values() for term in terms} - {"1"})
-FOLDS, DRAWS = 5, 200
+FOLDS, DRAWS = 5, 50
 
 
 def full_mdcev() -> mdcrbm.MDCEV:
@@ -72,7 +72,7 @@ def main() -> None:
     models = {
         "MDCEV": EXAMPLE["declare"]().set_params(budget="minutes"),
         "MDCEV, all traits": full_mdcev(),
-        "RBM": mdcrbm.RBM(seed=0, progress=False),
+        "RBM": mdcrbm.RBM(schema={"hhsize": "real"}, seed=0, progress=False),
     }
     results = {}
     for name, model in models.items():

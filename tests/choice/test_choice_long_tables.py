@@ -163,3 +163,9 @@ def test_a_weight_or_group_must_not_differ_within_a_case(long, role):
 def test_such_a_table_is_refused_until_it_is_declared(long, choice, utilities):
     with pytest.raises(InputError, match=r"row for each alternative.* case="):
         ChoiceModel(choice, utilities).fit(long.sort_index())
+
+
+def test_a_wide_table_that_marks_each_person_s_first_trip_is_not_mistaken_for_one(wide):
+    trips = wide.assign(first=wide.index % 6 == 0, gate=wide.index * 7 % 20)
+    utilities = {gate: {f"asc_{gate}": 1} if gate else {} for gate in range(20)}
+    assert ChoiceModel("gate", utilities).fit(trips).summary().rho_squared == pytest.approx(0)

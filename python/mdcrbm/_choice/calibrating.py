@@ -53,9 +53,8 @@ def calibrate(
     notes = dataclasses.replace(fitted.notes, remarks=list(remarks.values()), calibrated=True)
     model, content = fitted.model, json.dumps(to_stored(notes), allow_nan=False)
     structure = _with_constants(fitted, constants)
-    return FittedChoice(
-        core.Model(structure, parameters, model.covariance, content, model.points, model.tables)
-    )
+    model = core.Model(structure, parameters, model.covariance, content, model.points, model.tables)
+    return FittedChoice(model, design)
 
 
 def _read_shares(design: Design, shares: Any) -> Floats:

@@ -57,6 +57,10 @@ def refuse_a_long_table(design: Design, cases: Cases, chosen: Choices) -> None:
         sizes = np.bincount(own)[:-1]  # the last may be cut short
         if (np.diff(own) < 0).any() or len(sizes) < FEWEST_CASES or np.median(sizes) < 2:
             continue
+        # A column of alternatives has most of them in a case, and none twice.
+        repeats = len(np.unique(own * design.outcome.states + chosen)) < len(chosen)
+        if takes_turns and (repeats or design.outcome.states > 2 * sizes.max()):
+            continue
         for mark, value in itertools.product(marks, (0, 1)):
             if (np.bincount(own, codes[mark] == value)[:-1] == 1).all():
                 raise InputError(

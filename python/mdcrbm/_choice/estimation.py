@@ -118,7 +118,7 @@ def estimate(
     model = core.Model(
         structure, best.parameters, covariance, content, points, joined(tables.values())
     )
-    return FittedChoice(model)
+    return FittedChoice(model, design)
 
 
 def _choices(

@@ -62,14 +62,15 @@ class Notes:
 class FittedChoice(Stored):
     model: core.Model
 
-    def __init__(self, model: core.Model) -> None:
+    def __init__(self, model: core.Model, design: Design | None = None) -> None:
+        """The `design` of a fit, if it is at hand, saves reading it from the notes."""
         super().__init__(model)
         self.structure = model.structure
         self.parameters = model.parameters
         self.covariance = model.covariance.reshape(len(self.parameters), len(self.parameters))
         self.notes = notes = from_stored(Notes, json.loads(model.notes))
         self.description = json.loads(self.structure.to_json())
-        self.design = design = Design.from_json(notes.design, self.description)
+        self.design = design = design or Design.from_json(notes.design, self.description)
         self.tables = parted(model.tables, design.scopes, design.outcome.states)
         dimensions = design.outcome.states if design.declared.budget else len(design.tastes)
         self.points = model.points.reshape(max(dimensions, 1), -1)
