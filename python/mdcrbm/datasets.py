@@ -14,8 +14,16 @@ from ._base.arrays import Floats
 from ._base.checks import seed_of, whole_number
 from ._base.errors import InputError
 from ._frames.frame import NativeFrame, Values, build
+from ._simulated_survey import draw_survey
 
-__all__ = ["DISTRICTS", "MODES", "PURPOSES", "simulated_city", "simulated_zones"]
+__all__ = [
+    "DISTRICTS",
+    "MODES",
+    "PURPOSES",
+    "simulated_city",
+    "simulated_survey",
+    "simulated_zones",
+]
 
 Kind = Literal["pandas", "polars", "pyarrow"]
 
@@ -119,6 +127,20 @@ def simulated_city(
         "arrival": np.round(np.round(departure + duration / 60, 2) % 24, 2),
     }
     return _frame(columns, kind)
+
+
+def simulated_survey(
+    n: int = 10_000, *, seed: int | None = 0, kind: Kind = "pandas"
+) -> tuple[NativeFrame, NativeFrame, NativeFrame]:
+    """Draw `n` simulated households in the same districts, their persons, and a day of trips.
+
+    The keys are `household`, `person` and `trip`. Times are minutes after midnight.
+    """
+    centres, _, size = _districts()
+    rng = np.random.default_rng(seed_of(seed))
+    tables = draw_survey(whole_number(n, "n", 1), rng, DISTRICTS, centres, size)
+    households, persons, trips = (_frame(columns, kind) for columns in tables)
+    return households, persons, trips
 
 
 def simulated_zones(*, kind: Kind = "pandas") -> NativeFrame:
