@@ -149,17 +149,22 @@ class Simulator {
 
 core::Machine make_machine(std::vector<int> inputs, const Array<float>& weights,
                            const Array<float>& bias, const Array<float>& hidden_bias,
-                           std::vector<int> guards, const Array<std::uint8_t>& ruled_out) {
+                           std::vector<int> guards, const Array<std::uint8_t>& ruled_out,
+                           std::vector<int> crossed, const Array<std::int32_t>& codes,
+                           const Array<float>& lifts) {
   return {std::move(inputs),      to_vector(weights), to_vector(bias),
-          to_vector(hidden_bias), std::move(guards),  to_vector(ruled_out)};
+          to_vector(hidden_bias), std::move(guards),  to_vector(ruled_out),
+          std::move(crossed),     to_vector(codes),   to_vector(lifts)};
 }
 
 core::Model make_model(std::vector<Column> columns, const std::string& plan,
                        const Array<float>& points, const Array<float>& attractions,
-                       const Array<float>& departures, std::vector<core::Machine> machines,
-                       std::string notes) {
+                       const Array<float>& departures, const Array<float>& arrivals,
+                       const Array<float>& starts, const Array<float>& stays,
+                       std::vector<core::Machine> machines, std::string notes) {
   core::Model model{std::move(columns),     core::plan_from_json(plan), to_vector(points),
-                    to_vector(attractions), to_vector(departures),      std::move(machines),
+                    to_vector(attractions), to_vector(departures),      to_vector(arrivals),
+                    to_vector(starts),      to_vector(stays),           std::move(machines),
                     std::move(notes)};
   model.check();
   return model;
@@ -171,6 +176,7 @@ void bind(py::module_ module) {
   module.attr("MAX_ZONES") = core::kMaxZones;
   module.attr("MAX_TABLE_COLUMNS") = core::kMaxTableColumns;
   module.attr("BANDS") = core::kBands;
+  module.attr("STAYS") = core::kStays;
   module.attr("DAWN") = core::kDawn;
 
   py::class_<core::Slot>(module, "Slot")

@@ -9,7 +9,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, column, source, values, range, first_o
                                    always)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, first_person, first_trip, tallies, home, anchors, purpose,
                                    origin_purpose, origin, destination, distance, mode, departure,
-                                   duration, follows, home_purpose, usual, dimensions, band_edges)
+                                   duration, follows, home_purpose, usual, strays, dimensions,
+                                   band_edges)
 
 namespace {
 
@@ -28,6 +29,9 @@ Model read_model(const json& metadata, const TensorReader& tensors) {
   model.points = tensors.read<float>("points");
   model.attractions = tensors.read<float>("attractions");
   model.departures = tensors.read<float>("departures");
+  model.arrivals = tensors.read<float>("arrivals");
+  model.starts = tensors.read<float>("starts");
+  model.stays = tensors.read<float>("stays");
   for (const json& entry : metadata.at("steps")) {
     const std::size_t step = model.machines.size();
     model.machines.push_back({entry.at("inputs").get<std::vector<int>>(),
@@ -35,7 +39,10 @@ Model read_model(const json& metadata, const TensorReader& tensors) {
                               tensors.read<float>(part_name(step, "bias")),
                               tensors.read<float>(part_name(step, "hidden_bias")),
                               entry.at("guards").get<std::vector<int>>(),
-                              tensors.read<std::uint8_t>(part_name(step, "ruled_out"))});
+                              tensors.read<std::uint8_t>(part_name(step, "ruled_out")),
+                              entry.at("crossed").get<std::vector<int>>(),
+                              tensors.read<std::int32_t>(part_name(step, "codes")),
+                              tensors.read<float>(part_name(step, "lifts"))});
   }
   model.notes = metadata.at("notes").dump();
   require(!model.machines.empty(), "it has no steps");
@@ -49,12 +56,18 @@ std::string serialise(const Model& model) {
   tensors.add("points", model.points);
   tensors.add("attractions", model.attractions);
   tensors.add("departures", model.departures);
+  tensors.add("arrivals", model.arrivals);
+  tensors.add("starts", model.starts);
+  tensors.add("stays", model.stays);
   json steps = json::array();
   for (const Machine& machine : model.machines) {
     tensors.add(part_name(steps.size(), "weights"), machine.weights, machine.hidden_bias.size());
     tensors.add(part_name(steps.size(), "bias"), machine.bias);
     tensors.add(part_name(steps.size(), "hidden_bias"), machine.hidden_bias);
-    steps.push_back({{"inputs", machine.inputs}, {"guards", machine.guards}});
+    tensors.add(part_name(steps.size(), "codes"), machine.codes);
+    tensors.add(part_name(steps.size(), "lifts"), machine.lifts);
+    steps.push_back(
+        {{"inputs", machine.inputs}, {"guards", machine.guards}, {"crossed", machine.crossed}});
   }
   for (std::size_t step = 0; step < steps.size(); ++step) {
     tensors.add(part_name(step, "ruled_out"), model.machines[step].ruled_out);

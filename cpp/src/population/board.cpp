@@ -45,6 +45,7 @@ std::array<FactShape, kFacts> fact_shapes(const Plan& plan) {
            {"wait", kStayBands, true},
            {"offer's activity", 6},
            {"offer's place", kNamed + 1},
+           {"offer's fit", 6},
            {"likeness", 3},
            {"way", kBands + 1, true},
            {"target", kNamed + 1},

@@ -75,6 +75,7 @@ enum Fact : std::uint8_t {
   kWait,
   kOfferActivity,
   kOfferPlace,
+  kOfferFit,
   kLikeness,
   kWay,
   kTarget,

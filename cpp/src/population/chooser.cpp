@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace mdcrbm::population {
 namespace {
 
 // What the model rules out may still be observed, and must not void all that is observed with it.
 constexpr double kLeastChance = 1e-9;
-constexpr float kLeastMass = 1e-30F;
+constexpr float kLeastMass = 1e-20F;
 
 /// Whether the sizes leave one state alone, which is then `only`.
 bool is_settled(const float* sizes, int states, int& only) {
@@ -74,7 +75,9 @@ Engines::Engines(const Backend& backend, const Model& model, const Layout& layou
     : backend_(backend), model_(model), layout_(layout) {
   for (const Machine& machine : model.machines) {
     std::vector<float>& shares = shares_.emplace_back(machine.bias);
-    shares.resize(layout.steps[engines_.size()].states);
+    // A step that the survey never took takes its first state, if it can.
+    if (shares.empty()) shares.push_back(0);
+    shares.resize(layout.steps[engines_.size()].states, kExcluded);
     const float peak = *std::max_element(shares.begin(), shares.end());
     for (float& share : shares) share = std::exp(share - peak);
     engines_.push_back(machine.inputs.empty() ? nullptr : engine_of(backend, machine, layout));
@@ -86,7 +89,23 @@ Drawer::Drawer(const Engines& engines) : engines_(engines), row_(kMaxColumns) {
     scratches_.emplace_back(engines.backend_.new_scratch());
     masses_.resize(std::max<std::size_t>(masses_.size(), step.states));
   }
+  allowed_.resize(masses_.size());
   ruled_out_.resize(bytes_for(static_cast<int>(masses_.size())));
+}
+
+void Drawer::lift(const Question& question, int states) {
+  const Machine& machine = engines_.model_.machines[question.step];
+  const std::int32_t* codes = machine.codes.data();
+  const auto next_code = [&](int slot) {
+    return std::exchange(codes, codes + engines_.layout_.slots[slot].states)[question.board[slot]];
+  };
+  float* masses = masses_.data();
+  for (std::size_t i = 0; i < machine.crossed.size(); i += 2) {
+    std::size_t row = next_code(machine.crossed[i]);
+    row += next_code(machine.crossed[i + 1]);
+    const float* lifts = &machine.lifts[row * states];
+    for (int state = 0; state < states; ++state) masses[state] *= lifts[state];
+  }
 }
 
 void Drawer::rule_out(const Question& question, int states) {
@@ -115,35 +134,37 @@ double Drawer::find_masses(const Question& question) {
   } else {
     std::copy_n(engines_.shares_[question.step].data(), states, masses);
   }
+  lift(question, states);
   rule_out(question, states);
-  const auto is_out = [&](int state) { return (ruled_out_[state / 8] >> (state % 8) & 1) != 0; };
-  double total = 0;
-  double allowed = 0;
+  const float* sizes = question.sizes;
+  float* allowed = allowed_.data();
+  const std::uint8_t* bits = ruled_out_.data();
+  float total = 0;
   for (int state = 0; state < states; ++state) {
-    masses[state] = std::max(masses[state], kLeastMass);
-    if (question.sizes != nullptr) masses[state] *= question.sizes[state];
-    total += masses[state];
-    if (!is_out(state) && masses[state] > kLeastMass) allowed += masses[state];
+    const bool out = (bits[state / 8] >> (state % 8) & 1) != 0 || masses[state] <= kLeastMass;
+    allowed[state] = out ? 0 : masses[state] * (sizes != nullptr ? sizes[state] : 1);
+    total += allowed[state];
   }
+  if (total > 0) return total;
   // Given cells may leave nothing that the survey has, and the model must then answer alone.
-  if (allowed == 0) return total;
   for (int state = 0; state < states; ++state) {
-    if (is_out(state) || masses[state] <= kLeastMass) masses[state] = 0;
+    allowed[state] = std::max(masses[state], kLeastMass) * (sizes != nullptr ? sizes[state] : 1);
+    total += allowed[state];
   }
-  return allowed;
+  return total;
 }
 
 int Drawer::choose(const Question& question, Random& random) {
   if (question.observed >= 0) {
     if (!weighing) return question.observed;
     const double total = find_masses(question);
-    weigh(total > 0 ? masses_[question.observed] / total : 0);
+    weigh(total > 0 ? allowed_[question.observed] / total : 0);
     return question.observed;
   }
   const int states = engines_.layout_.steps[question.step].states;
   if (int only = 0; is_settled(question.sizes, states, only)) return only;
   const double total = find_masses(question);
-  return locate(0, states, random.precise_uniform(), total, [&](int i) { return masses_[i]; });
+  return locate(0, states, random.precise_uniform(), total, [&](int i) { return allowed_[i]; });
 }
 
 void Drawer::weigh(double chance) {

@@ -81,14 +81,16 @@ class Drawer final : public Chooser {
   double log_chance = 0;
 
  private:
-  /// Fills `masses_`, and returns their sum.
+  /// Fills `allowed_`, and returns its sum.
   double find_masses(const Question& question);
+  void lift(const Question& question, int states);
   void rule_out(const Question& question, int states);
 
   const Engines& engines_;
   std::vector<std::unique_ptr<Scratch>> scratches_;
   std::vector<State> row_;
   std::vector<float> masses_;
+  std::vector<float> allowed_;  ///< the masses times the sizes, and 0 where they are ruled out
   std::vector<std::uint8_t> ruled_out_;
 };
 

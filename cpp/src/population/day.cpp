@@ -157,11 +157,24 @@ void Days::show_like(int trip, int likeness) {
   }
 }
 
+/// Whether an offer is as long as the last trip and by its mode, as the way back would be.
+int Days::fit_of(int offer) {
+  if (last_ < 0) return -1;
+  const auto both = [&](int column) {
+    return std::pair(value(offer, column), value(last_, column));
+  };
+  const auto [offered, last] = both(plan_.distance >= 0 ? plan_.distance : plan_.duration);
+  const double gap = std::abs(offered - last);
+  const int length = gap <= 0.05 * last ? 0 : 1 + static_cast<int>(!(gap <= 0.3 * last));
+  const auto [mode, last_mode] = both(plan_.mode);
+  return 2 * length + static_cast<int>(same(mode, last_mode));
+}
+
 void Days::show_offer(const Offer* offer) {
   show_like(offer != nullptr ? offer->trip : -1, kJoined);
   if (offer == nullptr) {
     board_.clear(layout_.other);
-    for (const Fact fact : {kRiders, kWait, kOfferActivity, kOfferPlace, kDeclined}) {
+    for (const Fact fact : {kRiders, kWait, kOfferActivity, kOfferPlace, kOfferFit, kDeclined}) {
       board_.note(fact, -1);
     }
     return;
@@ -173,6 +186,7 @@ void Days::show_offer(const Offer* offer) {
   board_.note(kRiders, offer->riders - 1);
   board_.note(kWait, last_ < 0 ? -1 : band_of_span(cell(offer->trip, plan_.departure) - now_));
   board_.note(kOfferActivity, 2 * activity + static_cast<int>(offer->by_companion));
+  board_.note(kOfferFit, fit_of(offer->trip));
   NamedZones named = named_zones(kNotKnown);
   const double destination = value(offer->trip, plan_.destination);
   // An anchor in the home zone is worth a name of its own, since both ends may then be right.
@@ -194,8 +208,10 @@ int Days::choose_offer(int trip, bool given) {
                        same(value(trip, plan_.destination), value(offer.trip, plan_.destination));
     show_offer(&offer);
     board_.note(kDeclined, declined);
+    const int leaves = whole(cell(offer.trip, plan_.departure));
+    const std::array sizes{1.0F, walk_.context.clock.readiness(activity_, now_, leaves)};
     const int observed = given ? static_cast<int>(is_it) : -1;
-    if (walk_.ask(layout_.step(kJoin), observed, nullptr, declined++) == 1) return offer.trip;
+    if (walk_.ask(layout_.step(kJoin), observed, sizes.data(), declined++) == 1) return offer.trip;
   }
   if (declined > 0) show_offer(nullptr);
   return -1;
@@ -243,11 +259,17 @@ void Days::find_twin(int trip) {
 
 void Days::walk_ends(int trip, int lead) {
   double& purpose = cell(trip, plan_.purpose);
-  const double home = usual_zone(plan_.home_purpose);
   const double bound_for = value(lead, plan_.destination);
-  const bool elsewhere = has_value(home) && has_value(bound_for) && bound_for != home;
-  walk_.label(plan_.purpose, purpose, value(lead, plan_.purpose),
-              elsewhere ? plan_.home_purpose : kNotKnown);
+  float* sizes = walk_.sizes_for(plan_.purpose, 1);
+  for (int each = 0; each < walk_.context.model.purposes(); ++each) {
+    if (lead >= 0)
+      sizes[each] = walk_.context.clock.start_lift(each, whole(cell(lead, plan_.departure)));
+    const double usual = usual_zone(each);
+    if (usual == kSkipped || (has_value(usual) && has_value(bound_for) && bound_for != usual)) {
+      sizes[each] *= plan_.strays[each];
+    }
+  }
+  walk_.label(plan_.purpose, purpose, value(lead, plan_.purpose), sizes);
   board_.show(layout_.trip, plan_.purpose, purpose);
   if (plan_.destination >= 0) {
     double& destination = cell(trip, plan_.destination);
@@ -285,21 +307,25 @@ void Days::settle(int trip, int column) {
 
 void Days::walk_rest(int trip, int lead) {
   double& departure = cell(trip, plan_.departure);
+  double& duration = cell(trip, plan_.duration);
   if (plan_.distance >= 0) settle(trip, plan_.distance);
   if (plan_.mode >= 0) settle(trip, plan_.mode);
   if (lead >= 0) {
     trips_[trip].party = lead;
     departure = cell(lead, plan_.departure);
-    cell(trip, plan_.duration) = cell(lead, plan_.duration);
-    board_.show(layout_.trip, plan_.duration, cell(trip, plan_.duration));
-  } else if (last_ < 0) {
-    walk_.departure(departure, walk_.context.model.purposes(), -1);
-  } else if (has_value(trips_[last_].arrival)) {
-    walk_.departure(departure, has_value(activity_) ? whole(activity_) : plan_.home_purpose, now_);
+    duration = cell(lead, plan_.duration);
+  } else if (last_ < 0 || has_value(trips_[last_].arrival)) {
+    walk_.departure(departure, activity_, cell(trip, plan_.purpose), now_);
   }
   board_.show(layout_.trip, plan_.departure, departure);
   board_.note(kMinute, has_value(departure) ? whole(departure) % 60 / 5 : -1);
-  if (lead < 0) settle(trip, plan_.duration);
+  if (lead < 0) {
+    const double purpose = cell(trip, plan_.purpose);
+    const std::size_t row = has_value(purpose) ? whole(purpose) : plan_.home_purpose;
+    walk_.duration(duration, value(like_, plan_.duration), departure,
+                   &walk_.context.model.arrivals[row * kDay]);
+  }
+  board_.show(layout_.trip, plan_.duration, duration);
   for (const int column : others_) settle(trip, column);
 }
 

@@ -54,6 +54,7 @@ class Days {
   void show_whereabouts();
   void find_offers();
   int choose_offer(int trip, bool given);
+  int fit_of(int offer);
   void show_offer(const Offer* offer);
   void show_like(int trip, int likeness);
   void find_twin(int trip);

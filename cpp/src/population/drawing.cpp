@@ -18,19 +18,22 @@ void check_table(const Model& model, const std::vector<double>& cells, int first
   const auto width = static_cast<std::size_t>(end - first);
   require(cells.size() == width * rows, "a table has the wrong size");
   for (std::size_t at = 0; at < cells.size(); ++at) {
-    const int index = first + static_cast<int>(at % width);
-    const Column& column = model.columns[index];
-    const double cell = cells[at];
-    const bool timed = index == model.plan.departure || index == model.plan.duration;
-    const bool needed = timed || index == model.plan.purpose || index == model.plan.home;
-    if (!is_known(cell) || (cell == kSkipped && !needed)) continue;
-    const double limit = timed ? kDusk : column.states();
-    require(column.numbers && !timed ? has_value(cell) : cell >= 0 && cell < limit,
+    require(is_cell(model, first + static_cast<int>(at % width), cells[at]),
             "a cell is out of range");
   }
 }
 
 }  // namespace
+
+bool is_cell(const Model& model, int column, double cell) {
+  const Plan& plan = model.plan;
+  const bool timed = column == plan.departure || column == plan.duration;
+  if (!is_known(cell)) return true;
+  if (cell == kSkipped) return !timed && column != plan.purpose && column != plan.home;
+  if (model.columns[column].numbers && !timed) return has_value(cell);
+  const int end = timed ? kDusk : model.columns[column].states();
+  return cell >= 0 && cell < end && cell == std::floor(cell);
+}
 
 void check(const Model& model, const Household& household) {
   const Plan& plan = model.plan;

@@ -8,6 +8,9 @@
 
 namespace mdcrbm::population {
 
+/// Whether the column can hold it.
+bool is_cell(const Model& model, int column, double cell);
+
 /// Throws `std::invalid_argument` unless the household has the model's shape and labels.
 void check(const Model& model, const Household& household);
 

@@ -145,7 +145,9 @@ void walk_members(Walk& walk, Household& household) {
   walk.move_to(-1, -1);
   if (plan.home >= 0) {
     double& home = household.cells[plan.home];
-    walk.label(plan.home, home, kNotKnown, places.zones() + kSkip);
+    float* sizes = walk.sizes_for(plan.home, 1);
+    sizes[places.zones() + kSkip] = 0;
+    walk.label(plan.home, home, kNotKnown, sizes);
     board.show(layout.household, plan.home, home);
   }
   household.members = walk.ask(layout.step(kSize), household.members);

@@ -1,6 +1,7 @@
 #include "population/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/require.h"
 #include "population/board.h"
@@ -9,6 +10,7 @@ namespace mdcrbm::population {
 namespace {
 
 constexpr float kLargest = 1e12F;
+constexpr float kLargestLift = 1e3F;
 
 bool all_within(const std::vector<float>& values, float low, float high) {
   return std::all_of(values.begin(), values.end(),
@@ -79,6 +81,9 @@ class Checks {
                 (plan_.origin == -1) == (plan_.destination == -1) &&
                 (plan_.origin_purpose == -1 || alike(plan_.origin_purpose, plan_.purpose)),
             "a trip's column is of the wrong kind");
+    const NumberTable& durations = model_.columns[plan_.duration].numbers->table();
+    require(durations.low.front() >= 0 && durations.high.back() <= kDay && durations.codes.empty(),
+            "a duration is out of range");
     require(static_cast<int>(plan_.follows.size()) == model_.size() - plan_.first_trip,
             "the trips' columns are miscounted");
     for (int column = plan_.first_trip; column < model_.size(); ++column) {
@@ -88,7 +93,15 @@ class Checks {
     const std::size_t purposes = states(plan_.purpose);
     require(among(plan_.home_purpose, 0, model_.purposes()) && plan_.usual.size() == purposes &&
                 model_.departures.size() == (purposes + 1) * kDusk &&
-                all_within(model_.departures, 1 / kLargest, 1),
+                model_.arrivals.size() == purposes * kDay &&
+                all_within(model_.departures, 1 / kLargest, 1) &&
+                all_within(model_.arrivals, 1 / kLargest, kLargest),
+            "the purposes are miscounted");
+    require(model_.starts.size() == purposes * kHalfHours &&
+                model_.stays.size() == purposes * kStays.size() &&
+                all_within(model_.starts, 1 / kLargestLift, kLargestLift) &&
+                all_within(model_.stays, 1 / kLargestLift, kLargestLift) &&
+                plan_.strays.size() == purposes && all_within(plan_.strays, 0, 1),
             "the purposes are miscounted");
     for (const int column : plan_.usual) {
       require(column == -1 || (among(column, 0, plan_.first_trip) && model_.holds_zones(column)),
@@ -113,6 +126,18 @@ class Checks {
                  (machine.bias.empty() && machine.inputs.empty())) &&
                 machine.ruled_out.size() == states_of(machine.guards) * bytes_for(step.states),
             "a step's weights are miscounted");
+    const std::size_t rows = machine.lifts.size() / step.states;
+    require(machine.crossed.size() % 2 == 0 && machine.codes.size() == states_of(machine.crossed) &&
+                all_within(machine.lifts, 1 / kLargestLift, kLargestLift),
+            "a step's lifts are miscounted");
+    const std::int32_t* codes = machine.codes.data();
+    std::size_t highest = 0;
+    for (std::size_t i = 0; i < machine.crossed.size(); ++i) {
+      const std::int32_t* end = codes + layout.slots[machine.crossed[i]].states;
+      const auto [low, high] = std::minmax_element(std::exchange(codes, end), end);
+      highest = (i % 2 == 0 ? 0 : highest) + *high;
+      require(*low >= 0 && highest < rows, "a step's lifts are miscounted");
+    }
     require(all_within(machine.weights, -kMaxWeight, kMaxWeight) &&
                 all_within(machine.bias, -1e6F, 1e6F) &&
                 all_within(machine.hidden_bias, -1e6F, 1e6F),

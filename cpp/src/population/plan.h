@@ -19,6 +19,7 @@ inline constexpr int kMaxTableColumns = 150;
 inline constexpr int kDay = 1440;
 inline constexpr int kDawn = 240;
 inline constexpr int kDusk = kDawn + kDay;
+inline constexpr int kHalfHours = kDusk / 30;
 
 /// A cell is a label's position or a number, or one of these two.
 inline constexpr double kNotKnown = std::numeric_limits<double>::quiet_NaN();
@@ -57,7 +58,8 @@ struct Plan {
   int duration = -1;
   std::vector<int> follows;  ///< for each trip column, the one of the last trip that it repeats
   int home_purpose = 0;
-  std::vector<int> usual;  ///< for each purpose, the column of the zone where it mostly is
+  std::vector<int> usual;     ///< for each purpose, the column of the zone where it mostly is
+  std::vector<float> strays;  ///< and the share of its trips that end elsewhere
 
   int dimensions = 0;
   std::vector<double> band_edges;  ///< of distance between zones
@@ -72,6 +74,11 @@ struct Machine {
   /// For each state of the `guards`, a bit for each own state that the survey never has with it.
   std::vector<int> guards;
   std::vector<std::uint8_t> ruled_out;
+  /// Each two of the `crossed` slots name a row of `lifts`, by which the own states are multiplied.
+  /// It is the sum of their states' `codes`.
+  std::vector<int> crossed;
+  std::vector<std::int32_t> codes;
+  std::vector<float> lifts;
 };
 
 struct Model {
@@ -80,7 +87,12 @@ struct Model {
   std::vector<float> points;       ///< zones x dimensions
   std::vector<float> attractions;  ///< the anchors, and then the purposes, x zones
   std::vector<float> departures;   ///< the purposes, and then the day's start, x `kDusk` minutes
-  std::vector<Machine> machines;   ///< by step; none until they are trained
+  std::vector<float> arrivals;     ///< purposes x `kDay` minutes: how far each stands out
+  // How much likelier than for all purposes together: to set out for one in each half hour, and to
+  // stay at it for each band of time.
+  std::vector<float> starts;
+  std::vector<float> stays;
+  std::vector<Machine> machines;  ///< by step; none until they are trained
   std::string notes = "{}";
 
   [[nodiscard]] int size() const { return static_cast<int>(columns.size()); }

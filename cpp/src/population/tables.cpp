@@ -29,7 +29,7 @@ Places::Places(const Model& model) : model_(model), zones_(model.zones()) {
   }
 }
 
-Clock::Clock(const Model& model) {
+Clock::Clock(const Model& model) : model_(model) {
   const int any = kRoundings.size();
   for (std::size_t first = 0; first < model.departures.size(); first += kDusk) {
     for (int roundness = 0; roundness <= any; ++roundness) {
@@ -40,6 +40,15 @@ Clock::Clock(const Model& model) {
       }
     }
   }
+}
+
+float Clock::readiness(double activity, int now, int minute) const {
+  constexpr int kReach = 30;
+  constexpr int kBusyHours = 12;
+  const double share =
+      mass(row(activity, now), std::max(minute - kReach, 0), std::min(minute + kReach, kDusk));
+  const float lift = now < 0 ? 1 : stay_lift(activity, band_of(kStays, minute - now));
+  return static_cast<float>(kBusyHours * share) * lift;
 }
 
 int Clock::minute(int row, int roundness, int first, int end, double share) const {

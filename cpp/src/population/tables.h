@@ -52,11 +52,30 @@ class Clock {
   /// The minute of this roundness at a share of the span's mass, which must not be 0.
   [[nodiscard]] int minute(int row, int roundness, int first, int end, double share) const;
 
+  /// Both are 1 for a purpose that is not known.
+  [[nodiscard]] float start_lift(double purpose, int minute) const {
+    if (!has_value(purpose)) return 1;
+    const int half_hour = std::min(minute / 30, kHalfHours - 1);
+    return model_.starts[static_cast<std::size_t>(purpose) * kHalfHours + half_hour];
+  }
+  [[nodiscard]] float stay_lift(double purpose, std::size_t band) const {
+    if (!has_value(purpose)) return 1;
+    return model_.stays[static_cast<std::size_t>(purpose) * kStays.size() + band];
+  }
+  /// The row for leaving an activity, where `now` is -1 before the day's first trip.
+  [[nodiscard]] int row(double activity, int now) const {
+    if (now < 0) return model_.purposes();
+    return has_value(activity) ? static_cast<int>(activity) : model_.plan.home_purpose;
+  }
+  /// Roughly how well it suits to leave at a minute, which is not before `now`.
+  [[nodiscard]] float readiness(double activity, int now, int minute) const;
+
  private:
   [[nodiscard]] const double* sums(int row, int roundness) const {
     return &sums_[(row * (kRoundings.size() + 1) + roundness) * (kDusk + 1)];
   }
 
+  const Model& model_;
   std::vector<double> sums_;
 };
 

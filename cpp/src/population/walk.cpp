@@ -8,6 +8,9 @@ namespace {
 
 // The odds with which a habit starts. An RBM would need a latent unit for each label to learn them.
 constexpr float kHabit = 30;
+// A number that differs from its echo starts out within about this share of their sum.
+constexpr double kUsualGap = 0.2;
+constexpr float kLeftToRatios = 0.2F;  // of a bin that the ratios mostly cover
 constexpr float kRoundingError = 1e-5F;
 
 }  // namespace
@@ -27,30 +30,71 @@ float* Walk::sizes_for(int step, float size) {
   return sizes_.data();
 }
 
-void Walk::label(int column, double& cell, double habit, double barred) {
-  float* sizes = has_value(habit) || has_value(barred) ? sizes_for(column, 1) : nullptr;
-  if (has_value(habit)) sizes[static_cast<int>(habit)] = kHabit;
-  if (has_value(barred)) sizes[static_cast<int>(barred)] = 0;
+void Walk::label(int column, double& cell, double habit, float* sizes) {
+  if (has_value(habit)) {
+    if (sizes == nullptr) sizes = sizes_for(column, 1);
+    sizes[static_cast<int>(habit)] *= kHabit;
+  }
   const int skip = context.model.columns[column].states() + kSkip;
   const int state = ask(column, board.state_of(column, cell), sizes);
   if (state >= 0) cell = state == skip ? kSkipped : state;
 }
 
-void Walk::number(int column, double& cell, double echo) {
+float* Walk::sizes_of_numbers(int column, double echo) {
   const NumberCodec& codec = *context.model.columns[column].numbers;
   const int own = codec.states();
-  const int ratios = context.layout.steps[column].states - own - kNear;
-  const bool may_be_near = ratios > 0 && echo > 0 && !codec.is_code(codec.encode(echo).state);
-  float* sizes = sizes_for(column, 1);
-  sizes[own + kEcho] = has_value(echo) ? 1 : 0;
-  std::fill_n(sizes + own + kNear, ratios, may_be_near ? 1.0F : 0.0F);
-  if (has_value(echo)) {  // a state of that value alone would be a second way to repeat it
-    const int state = codec.encode(echo).state;
-    if (codec.decode(state, 0) == echo && codec.decode(state, 1 - kRoundingError) == echo) {
-      sizes[state] = 0;
+  float* sizes = sizes_for(column, 0);
+  std::fill_n(sizes, own + kEcho, 1);
+  if (!has_value(echo)) return sizes;
+  sizes[own + kEcho] = 1;
+  const State state = codec.encode(echo).state;
+  if (column >= context.plan.first_trip && echo > 0 && !codec.is_code(state)) {
+    const bool has_ratios = column == context.plan.distance;
+    std::fill(sizes_.begin() + own + kNear, sizes_.end(), 1.0F);
+    for (std::size_t other = 0; other < codec.centres().size(); ++other) {
+      const double centre = codec.centres()[other];
+      const double gap = (centre - echo) / (std::abs(centre) + echo) / kUsualGap;
+      const bool near =
+          has_ratios && centre > echo * kRatios.front() && centre < echo * kRatios.back();
+      sizes[other] = near ? kLeftToRatios : static_cast<float>(1 / (1 + gap * gap));
     }
   }
+  // A state of that value alone would be a second way to repeat it.
+  if (codec.decode(state, 0) == echo && codec.decode(state, 1 - kRoundingError) == echo) {
+    sizes[state] = 0;
+  }
+  return sizes;
+}
 
+void Walk::number(int column, double& cell, double echo) {
+  sizes_of_numbers(column, echo);
+  choose_number(column, cell, echo);
+}
+
+void Walk::duration(double& cell, double echo, double departure, const float* arrivals) {
+  const int column = context.plan.duration;
+  float* sizes = sizes_of_numbers(column, echo);
+  if (has_value(departure)) {
+    const NumberCodec& codec = *context.model.columns[column].numbers;
+    const NumberTable& table = codec.table();
+    const auto after = [&](double minutes) {
+      return arrivals[static_cast<int>(std::clamp(departure + minutes, 0.0, 3.0 * kDay)) % kDay];
+    };
+    const bool all_exact = static_cast<int>(table.low.size()) == table.states;
+    for (int state = all_exact ? 0 : table.ladder; state < table.states; ++state) {
+      sizes[state] *= after(codec.centres()[state] + 0.5);
+    }
+    if (has_value(echo)) sizes[codec.states() + kEcho] = after(echo);
+  }
+  choose_number(column, cell, echo);
+}
+
+void Walk::choose_number(int column, double& cell, double echo) {
+  const NumberCodec& codec = *context.model.columns[column].numbers;
+  const float* sizes = sizes_.data();
+  const int own = codec.states();
+  const int ratios = context.layout.steps[column].states - own - kNear;
+  const bool may_be_near = ratios > 0 && sizes[own + kNear] > 0;
   if (is_known(cell)) {
     const int ratio = may_be_near ? band_of(kRatios, cell / echo) : -1;
     if (has_value(cell) && cell == echo) {
@@ -113,21 +157,27 @@ void Walk::zone(int column, double& cell, double from, NamedZones named, int att
 
 // A band's size is how many leave within it. So a stay follows the clock as well as its length.
 template <typename Edges>
-void Walk::depart_in_bands(int step, const Edges& edges, double& cell, int row, int from,
-                           int earliest) {
+void Walk::depart_in_bands(int step, const Edges& edges, double& cell, double activity,
+                           double purpose, int now) {
   const Clock& clock = context.clock;
+  const int row = clock.row(activity, now);
+  const int from = std::max(now, 0);
+  const int earliest = now < 0 ? 0 : std::max(now, kDawn);
   const auto edge = [&](std::size_t band) {
     return band < edges.size() ? std::clamp(from + edges[band], earliest, kDusk) : kDusk;
   };
   float* sizes = sizes_for(step, 0);
   for (std::size_t band = 0; band < edges.size(); ++band) {
-    sizes[band] = static_cast<float>(clock.mass(row, edge(band), edge(band + 1)));
+    const auto [first, end] = std::pair(edge(band), edge(band + 1));
+    sizes[band] = static_cast<float>(clock.mass(row, first, end)) *
+                  clock.start_lift(purpose, (first + end - 1) / 2) *
+                  (now < 0 ? 1 : clock.stay_lift(activity, band));
   }
   const int minute = has_value(cell) ? static_cast<int>(cell) : -1;
   if (has_value(cell) && (minute < earliest || minute >= kDusk)) return;
   const int band = ask(step, minute < 0 ? -1 : band_of(edges, minute - from), sizes);
   if (band < 0) return;
-  if (step == context.plan.departure) board.note(kStay, band);
+  if (now >= 0) board.note(kStay, band);
 
   const int rounding = context.layout.step(kRounding);
   const int first = edge(band);
@@ -144,11 +194,11 @@ void Walk::depart_in_bands(int step, const Edges& edges, double& cell, int row, 
   }
 }
 
-void Walk::departure(double& cell, int row, int now) {
+void Walk::departure(double& cell, double activity, double purpose, int now) {
   if (now < 0) {
-    depart_in_bands(context.layout.step(kStart), kStarts, cell, row, 0, 0);
+    depart_in_bands(context.layout.step(kStart), kStarts, cell, activity, purpose, now);
   } else if (now < kDusk) {
-    depart_in_bands(context.plan.departure, kStays, cell, row, now, std::max(now, kDawn));
+    depart_in_bands(context.plan.departure, kStays, cell, activity, purpose, now);
   }
 }
 

@@ -47,22 +47,28 @@ class Walk {
   void move_to(int member, int trip) { position_ = (member + 1) * (kMaxTrips + 2) + trip + 1; }
 
   int ask(int step, int observed, const float* sizes = nullptr, int repeat = 0);
-  /// `habit` is a label that is likely to be repeated, and `barred` one that cannot be.
-  void label(int column, double& cell, double habit = kNotKnown, double barred = kNotKnown);
+  /// `habit` is a label that is likely to be repeated. `sizes` may come from `sizes_for`.
+  void label(int column, double& cell, double habit = kNotKnown, float* sizes = nullptr);
   /// `echo` is a number that may be repeated.
   void number(int column, double& cell, double echo);
+  /// The same, where `arrivals` favours some minutes of the day.
+  void duration(double& cell, double echo, double departure, const float* arrivals);
   void zone(int column, double& cell, double from, NamedZones named, int attractions);
-  /// `row` is the clock's, and `now` is -1 before the day's first trip.
-  void departure(double& cell, int row, int now);
+  /// `now` is -1 before the day's first trip.
+  void departure(double& cell, double activity, double purpose, int now);
+  /// One for each state of the step. They hold until the next call.
+  float* sizes_for(int step, float size);
 
   const Context& context;
   Chooser& chooser;
   Board board;
 
  private:
-  float* sizes_for(int step, float size);
+  float* sizes_of_numbers(int column, double echo);
+  void choose_number(int column, double& cell, double echo);
   template <typename Edges>
-  void depart_in_bands(int step, const Edges& edges, double& cell, int row, int from, int earliest);
+  void depart_in_bands(int step, const Edges& edges, double& cell, double activity, double purpose,
+                       int now);
 
   std::uint64_t stream_ = 0;
   std::uint64_t position_ = 0;

@@ -11,6 +11,7 @@ MAX_TRIPS: int
 MAX_ZONES: int
 MAX_TABLE_COLUMNS: int
 BANDS: int
+STAYS: list[int]
 DAWN: int
 
 _Cells: TypeAlias = NDArray[np.float64]
@@ -39,6 +40,9 @@ class Machine:
         hidden_bias: ArrayLike,
         guards: Sequence[int],
         ruled_out: ArrayLike,
+        crossed: Sequence[int],
+        codes: ArrayLike,
+        lifts: ArrayLike,
         /,
     ) -> None: ...
 
@@ -56,6 +60,9 @@ class Model:
         points: ArrayLike,
         attractions: ArrayLike,
         departures: ArrayLike,
+        arrivals: ArrayLike,
+        starts: ArrayLike,
+        stays: ArrayLike,
         machines: Sequence[Machine],
         notes: str,
         /,

@@ -8,10 +8,13 @@ import pyarrow as pa
 
 from .._base.arrays import Flags, Floats
 from .._base.errors import InputError, listing
+from .._columns import names
 from .._columns.numbers import Numbers
 from .._columns.roles import declared_roles, roles_of
 from .._columns.types import Real
 from .._discovery.draft import Draft
+from .._frames.arrow import is_number
+from . import times
 from .sheets import BINS, Sheet
 from .survey import PERSONS, TRIPS, places_within
 from .times import DAY, Dial, through_the_day
@@ -32,6 +35,10 @@ class Diaries:
         self.first: Flags = places_within(self.counts) == 0
         self.last: Flags = np.append(self.first[1:], True)
         self.declared = declared_roles(trips.declared)
+        for name, draft in trips.drafts.items():  # rounded minutes have so few values
+            timed = names.DURATION[0].search(names.words_of(name)) and name not in trips.declared
+            if timed and is_number(draft.storage.type) and trips.labels(name):
+                trips.retype(name, Real())
         guessed = roles_of(draft.variable for draft in trips.drafts.values())._asdict()
         self.roles = {role: name for role, name in guessed.items() if isinstance(name, str)}
         self.follows = self._find_followers()
@@ -54,8 +61,8 @@ class Diaries:
         """The columns that repeat one of the trip before, as an origin does its destination."""
         later = np.flatnonzero(~self.first)
         later = later[:: len(later) // COMPARED + 1]
-        times = {self.roles.get(role) for role in ("departure", "arrival", "duration")}
-        cells = {name: self.trips.hashes(name) for name in self.trips.drafts if name not in times}
+        timed = {self.roles.get(role) for role in ("departure", "arrival", "duration")}
+        cells = {name: self.trips.hashes(name) for name in self.trips.drafts if name not in timed}
         found: dict[str, tuple[float, str]] = {}
         for (name, own), (other, theirs) in itertools.product(cells.items(), repeat=2):
             rows = later[(own[later] != 0) & (theirs[later - 1] != 0)]
@@ -159,10 +166,18 @@ class Diaries:
     def cells(self, role: str) -> Floats:
         return self.trips.cells(self.roles[role])
 
-    def activities(self) -> Floats:
-        """The purpose of the trip before, and for a first one the number of purposes."""
-        purposes = len(self.trips.labels(self.roles["purpose"]))
-        return np.where(self.first, purposes, np.roll(self.cells("purpose"), 1))
+    def timetables(self) -> list[Floats]:
+        """The core's departures, arrivals, starts and stays."""
+        count, weights = len(self.trips.labels(self.roles["purpose"])), self.trips.study.weights
+        purposes, departure = self.cells("purpose"), self.cells("departure")
+        arrival = departure + self.cells("duration")
+        activities = np.where(self.first, count, np.roll(purposes, 1))
+        return [
+            times.departure_shares(departure, activities, count + 1, weights),
+            times.arrival_heaps(arrival, purposes, count, weights),
+            times.start_lifts(departure, purposes, count, weights),
+            times.stay_lifts(departure - np.roll(arrival, 1), activities, count, weights),
+        ]
 
     def faults(self) -> dict[str, int]:
         """How many days there are, and how many have each fault."""

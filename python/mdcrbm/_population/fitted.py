@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from .. import _core
 from .._base import devices
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Indices
 from .._base.errors import InputError
 from .._base.records import Key, from_stored, to_stored
 from .._base.threads import map_lazily
@@ -44,7 +44,6 @@ class Notes:
     settings: Annotated[dict[str, Any], Key("settings")]
     total_weight: Annotated[float, Key("total_weight")]
     n_parameters: Annotated[int, Key("n_parameters")] = 0
-    losses: Annotated[list[float | None], Key("losses")] = dataclasses.field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(to_stored(self), allow_nan=False)
@@ -117,8 +116,18 @@ class FittedPopulation(Stored):
             )
             for role, minutes in zip(("departure", "duration"), times, strict=True):
                 self.of_trips(tables[TRIPS], role)[:] = minutes
+            self._join_ends(tables[TRIPS], survey.trips_of)
         households, persons, trips = tables.values()
         return Cells(households, survey.members, persons, survey.trips_of, trips)
+
+    def _join_ends(self, trips: Floats, trips_of: Indices) -> None:
+        """Where a trip's end is not known, it is the start of the next."""
+        later = np.flatnonzero(places_within(trips_of) > 0)
+        for start, column in enumerate(self.plan["follows"]):
+            if column >= 0:
+                ends = trips[:, column - self.spans[TRIPS].start]
+                lacking = later[np.isnan(ends[later - 1]) & np.isfinite(trips[later, start])]
+                ends[lacking - 1] = trips[lacking, start]
 
     def _minutes(self, survey: Survey, role: str) -> Floats | None:
         if role not in self.dials or (dial := self.dials[role]).name not in survey.frames[TRIPS]:

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Floats, Indices
-from .._base.errors import require_columns, warn
+from .._base.arrays import Indices
+from .._base.errors import collecting, require_columns, warn
 from .._base.progress import progress_bar
 from .._base.records import to_stored
 from .._base.threads import map_lazily, serial_blas
-from .._columns.basis import Basis
 from .._columns.schema import Schema
 from .._columns.zones import Zones
 from .._discovery.draft import Draft
@@ -20,12 +19,13 @@ from .._fit.settings import Settings
 from .._frames.roles import read_weights, relative
 from . import steps, tallies
 from .diaries import DURATION, Diaries
+from .features import Shape
 from .fields import Entry
 from .fitted import FittedPopulation, Notes
 from .geography import HOME, Geography
 from .sheets import Sheet, hashes, read_sheets
+from .summary import faults
 from .survey import HOUSEHOLDS, PERSONS, TRIPS, Survey, places_within
-from .times import departure_shares
 
 MOST_ROWS = 200_000  # of one step
 MOST_KINDS = 32
@@ -67,19 +67,20 @@ def fit(
         total_weight=total_weight,
     )
     untrained = FittedPopulation(outline.model([], notes))
-    cells = untrained.read(survey, lenient=False)
+    with collecting():  # the most extreme numbers lie outside their own column's range
+        cells = untrained.read(survey, lenient=False)
     if outline.geography.home == HOME:
         cells.households[:, untrained.plan["home"]] = outline.sheets[HOUSEHOLDS].cells(HOME)
 
     # A step that has too many rows keeps the first, which are then a fair sample.
     order = rng.permutation(len(weights))
     examples = dict(enumerate(untrained.model.record(cells.take(order), MOST_ROWS)))
-    bases = outline.bases()
-    slots = [steps.basis_of(slot, bases) for slot in untrained.model.slots]
+    shapes = outline.shapes()
+    slots = [Shape.of(slot, shapes) for slot in untrained.model.slots]
     jobs = list(zip(untrained.model.steps, rng.spawn(len(examples)), strict=True))
 
     def train(i: int) -> steps.Trained:
-        own, target = steps.Examples(*examples.pop(i)), steps.basis_of(jobs[i][0], bases)
+        own, target = steps.Examples(*examples.pop(i)), Shape.of(jobs[i][0], shapes)
         return steps.train(own, target, slots, weights[order], settings, jobs[i][1])
 
     trained = []
@@ -93,7 +94,6 @@ def fit(
     notes = dataclasses.replace(
         notes,
         n_parameters=int(sum(each.parameters for each in trained)),
-        losses=[each.loss for each in trained],
     )
     return FittedPopulation(outline.model([each.machine for each in trained], notes))
 
@@ -134,11 +134,8 @@ class _Outline:
             warn(
                 f"Left out of the model: {'; '.join(reasons)}. A type in the schema overrides this."
             )
-        if faults := [f"{n:,} {what}" for what, n in self.faults.items() if n and what != "days"]:
-            warn(
-                f"Of {self.faults['days']:,} days with trips, {', '.join(faults)}. "
-                "Their sound parts are used."
-            )
+        if sum(self.faults.values()) > self.faults.get("days", 0):
+            warn(f"{faults(self.faults)}. Their sound parts are used.")
 
     def entries(self) -> list[Entry]:
         def entry(sheet: Sheet, draft: Draft, column: int, skips: bool) -> Entry:
@@ -155,8 +152,9 @@ class _Outline:
                     entries[table, name] = entry(sheet, sheet.drafts[name], column, skips)
             for name, owner in sheet.repeats.items():
                 entries[table, name] = dataclasses.replace(entries[owner, name], table=table)
+        plan = self._plan()
         for role, (_, draft) in self.clocks.items():
-            column = self._plan()["duration" if role == "duration" else "departure"]
+            column = plan["duration" if role == "duration" else "departure"]
             entries[TRIPS, draft.name] = entry(self.sheets[TRIPS], draft, column, skips=False)
         return list(entries.values())
 
@@ -177,6 +175,7 @@ class _Outline:
             "follows": [trips[follows[name]] if name in follows else -1 for name in trips],
             "home_purpose": diaries.home_purpose if diaries else 0,
             "usual": [self.index[place[0]][place[1]] if place else -1 for place in usual],
+            "strays": [geography.strays(purpose) for purpose in range(self.purposes)],
             "dimensions": self.points.shape[1],
             "band_edges": self.edges.tolist(),
         }
@@ -184,20 +183,17 @@ class _Outline:
     def model(
         self, machines: list[_core.population.Machine], notes: Notes
     ) -> _core.population.Model:
-        departures: Floats = np.zeros(0)
-        if diaries := self.diaries:
-            minutes, weights = diaries.cells("departure"), diaries.trips.study.weights
-            departures = departure_shares(minutes, diaries.activities(), self.purposes + 1, weights)
+        timetables = self.diaries.timetables() if self.diaries else [np.zeros(0)] * 4
+        departures, arrivals, starts, stays = timetables
+        tables = self.points, self.attractions, departures, arrivals, starts, stays
         columns, plan = [draft.variable.column for draft in self.drafts], json.dumps(self._plan())
-        return _core.population.Model(
-            columns, plan, self.points, self.attractions, departures, machines, notes.to_json()
-        )
+        return _core.population.Model(columns, plan, *tables, machines, notes.to_json())
 
-    def bases(self) -> list[Basis]:
+    def shapes(self) -> list[Shape]:
         places = {self.index[sheet.table][name] for sheet, name in self.geography.columns}
-        shared = steps.zone_basis(self.points) if places else None
+        shared = Shape.of_zones(self.points) if places else None
         return [
-            shared if shared and column in places else draft.variable.basis(smooth=True)
+            shared if shared and column in places else Shape.of_column(draft.variable)
             for column, draft in enumerate(self.drafts)
         ]
 
@@ -207,8 +203,7 @@ def _person_order(persons: Sheet, anchors: list[str]) -> list[str]:
     first = places_within(persons.survey.members) == 0
 
     def telling(name: str) -> float:
-        size = len(persons.labels(name))
-        if not 0 < size <= MOST_KINDS:
+        if (size := persons.drafts[name].variable.states) > MOST_KINDS:
             return 0
         states: Indices = np.minimum(persons.drafts[name].encoded.states, size).astype(np.int64)
         return float(abs(np.bincount(states, first - first.mean())).sum())

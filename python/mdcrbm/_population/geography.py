@@ -62,6 +62,14 @@ class Geography:
         hits = sum_by(purpose, (own == ends)[known], size)
         return hits / np.maximum(np.bincount(purpose, minlength=size), FEWEST_TRIPS)
 
+    def strays(self, purpose: int) -> float:
+        """The share of a purpose's trips that do not end at its place."""
+        if purpose not in self.usual:
+            return 1
+        table, name = self.usual[purpose]
+        sheet = self.households if table == HOUSEHOLDS else self.persons
+        return float(1 - self._agreement(sheet, name)[purpose])
+
     def _on_map(self, sheet: Sheet, name: str) -> bool:
         distinct = sheet.drafts[name].array.unique().drop_null()
         return self.map is None or bool((self.map.positions(distinct) >= 0).mean() > 0.5)

@@ -2,25 +2,28 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from .._base.checks import seed_of, whole_number
+from .._base.checks import Names, names_of, seed_of, whole_number
 from .._base.errors import InputError, require_columns
 from .._columns.schema import SchemaSource, read_declarations
 from .._columns.zones import Zones
 from .._fit.settings import Settings
-from .._frames.arrow import plain
-from .._frames.frame import Frame, NativeFrame, Values, build
+from .._frames.frame import Frame, NativeFrame, build
 from .._io.opening import Table
 from .._io.reading import is_file
 from .._model.shell import Shell
 from .._queries.given import Unseen, is_lenient
-from . import fitting
+from . import diary_queries, fitting
 from .fitted import FittedPopulation
-from .survey import HOUSEHOLDS, PERSONS, TRIPS, KeyNames, Survey, owners, places_within
+from .summary import summary
+from .survey import HOUSEHOLDS, PERSONS, TRIPS, KeyNames, Survey
+
+if TYPE_CHECKING:
+    from .evaluation import PopulationEvaluation
 
 MOST_HOUSEHOLDS = 2**31 - 1
 
@@ -101,7 +104,9 @@ class PopulationModel(Shell[FittedPopulation]):
             order: The column that numbers a person's trips. By default they are in order.
             weight: The households' weights. They count for their members and trips too.
         """
-        survey = Survey.read(households, persons, trips, KeyNames(household, person, order))
+        survey = Survey.read(
+            households, persons, trips, KeyNames(household, person, order), self.threads
+        )
         self._model = fitting.fit(
             survey,
             weight=weight,
@@ -153,29 +158,59 @@ class PopulationModel(Shell[FittedPopulation]):
             unseen: "missing" treats a label that the model never saw as unknown.
         """
         fitted = self._with_days()
-        survey = Survey.read(households, persons, None, fitted.key_names)
-        given = fitted.read(survey, is_lenient(unseen))
-        cells = fitted.draw(given, survey.keys, seed_of(seed), True, self._threads())
-        assert cells.trips_of is not None
-        household, person, order = fitted.key_names
-        frame = survey.frames[PERSONS]
-        rows = survey.rows[PERSONS][owners(survey.members, cells.trips_of, TRIPS, PERSONS)]
-        keys = {name: _taken(frame, name, rows) for name in (household, str(person))}
-        if order is not None:
-            keys[order] = Values(pa.array(places_within(cells.trips_of) + 1))
-        return build(fitted.write(TRIPS, cells, keys), self._kind_of(persons, frame))
+        survey = Survey.read(households, persons, None, fitted.key_names, self.threads)
+        asked = seed_of(seed), is_lenient(unseen), self._threads()
+        kind = self._kind if is_file(persons) else survey.frames[PERSONS].kind
+        return build(diary_queries.sample_days(fitted, survey, *asked), kind)
+
+    def impute(
+        self,
+        households: Table,
+        persons: Table,
+        trips: Table,
+        *,
+        columns: Names | None = None,
+        seed: int | None = None,
+        unseen: Unseen = "error",
+    ) -> NativeFrame:
+        """The trips, with their empty modes and purposes drawn given the rest of each day.
+
+        Args:
+            columns: Fill these instead. Times are never filled.
+            seed, unseen: As for `sample_days`.
+        """
+        fitted = self._with_days()
+        survey = Survey.read(households, persons, trips, fitted.key_names, self.threads)
+        asked = seed_of(seed), is_lenient(unseen), self._threads()
+        names = None if columns is None else names_of(columns)
+        filled, frame = diary_queries.impute(fitted, survey, names, *asked), survey.frames[TRIPS]
+        return (frame.as_kind(self._kind) if is_file(trips) else frame).with_columns(filled).native
+
+    def evaluate(
+        self,
+        households: Table,
+        persons: Table,
+        trips: Table | None = None,
+        *,
+        weight: str | None = None,
+        seed: int | None = 0,
+    ) -> "PopulationEvaluation":
+        """Compare the model with households that it never saw, and with their days.
+
+        Args:
+            weight: By default the column that `fit` had, if the households have it.
+        """
+        from .evaluation import evaluate
+
+        fitted = self._fitted if trips is None else self._with_days()
+        survey = Survey.read(households, persons, trips, fitted.key_names, self.threads)
+        return evaluate(fitted, survey, weight, seed_of(seed), self._threads(), self._kind)
+
+    def summary(self) -> str:
+        """What `fit` made of the survey: roles, sums, and days that did not hold together."""
+        return summary(self._fitted)
 
     def _with_days(self) -> FittedPopulation:
         if not self._fitted.has_days:
             raise InputError("This model was fitted without trips, and so knows no days.")
         return self._fitted
-
-    def _kind_of(self, table: Table, frame: Frame) -> str:
-        return self._kind if is_file(table) else frame.kind
-
-
-def _taken(frame: Frame, name: str, rows: np.ndarray) -> Values:
-    array = frame.column(name)
-    if frame.untyped:
-        return Values(plain(array).take(rows))
-    return Values(array.take(rows), frame.storage(name, array))

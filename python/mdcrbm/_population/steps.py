@@ -10,26 +10,25 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base import devices
 from .._base.arrays import Flags, Floats, Indices, sum_by
-from .._columns.basis import Basis
-from .._columns.joint import Hidden
 from .._columns.variable import States
 from .._discovery.table_codec import Coding
 from .._fit.dataset import Census, Dataset, totals
-from .._fit.holdout import Holdout
-from .._fit.settings import Recipe, Settings, plan
+from .._fit.penalty import Parameters
+from .._fit.settings import Settings, plan
 from .._fit.training import Training
-from .._frames.keys import Hashes, numbered
+from .features import Feature, Shape
+from .lifts import find_lifts
 
 MOST_INPUTS = 48
+IDLE = 0.003  # of the inputs' effect is given up, since each input costs time in every draw
 HIDDEN = 32
-PENALTY = 0.2
-EPOCHS, RATE = 0.5, 0.5  # as shares of those for a whole table
+PENALTY = 0.1
+EPOCHS = 0.5  # of those for a whole table
 NEVER = -400  # the bias of a state that the survey does not have
 RULED_OUT = -60
 EXPECTED = 20  # rows that a pair would have by chance, for none to rule it out
 ROWS_PER_STATE = 4  # for an input to count as fixing the choice
-BIAS_ROUNDS = 4
-BIAS_ROWS = 5000
+BIAS_ROUNDS, BIAS_ROWS = 4, 5000
 
 
 class Examples(NamedTuple):
@@ -41,117 +40,146 @@ class Examples(NamedTuple):
 
 class Trained(NamedTuple):
     machine: _core.population.Machine
-    parameters: int = 0
-    loss: float | None = None  # on held-out households
-
-
-class Feature(Hidden):
-    def __init__(self, name: str, basis: Basis, bias: Floats | None = None) -> None:
-        super().__init__(name, basis.states)
-        self._basis, self._bias = basis, bias
-
-    def basis(self, *, smooth: bool) -> Basis:
-        return self._basis
-
-    def independent_bias(self, shares: Floats) -> Floats:
-        return np.log(shares) if self._bias is None else self._bias
-
-
-def basis_of(shape: _core.population.Slot | _core.population.Step, own: Sequence[Basis]) -> Basis:
-    """`own` has the basis of each of the model's columns."""
-    if shape.column >= 0:
-        first = own[shape.column]
-    else:
-        first = Basis.smooth([np.arange(shape.ordered)], np.ones(shape.ordered, bool), cyclic=False)
-    return Basis.stacked([first, Basis.separate(shape.states - first.states)])
-
-
-def zone_basis(points: Floats) -> Basis:
-    """Zones share weights with their neighbours, in areas of about 6 and 24 zones and so on."""
-    bases, areas = [Basis.separate(len(points))], [np.arange(len(points))]
-    while points.size and len(areas[0]) > 8:
-        for _ in range(2):
-            along = [a[np.argsort(points[a, np.ptp(points[a], axis=0).argmax()])] for a in areas]
-            areas = [half for area in along for half in np.array_split(area, 2)]
-        area_of = np.repeat(np.arange(len(areas)), list(map(len, areas)))
-        area_of = area_of[np.argsort(np.concatenate(areas))]
-        ones = np.ones(len(points))
-        bases.append(Basis(len(points), np.arange(len(points)), area_of, ones, ones[: len(areas)]))
-    return Basis.summed(bases)
+    parameters: int
 
 
 def train(
     examples: Examples,
-    target: Basis,
-    slots: Sequence[Basis],
+    target: Shape,
+    slots: Sequence[Shape],
     weights: Floats,
     settings: Settings,
     rng: np.random.Generator,
 ) -> Trained:
     """`weights` are the households'."""
-    chosen, states = examples.chosen, target.states
-    if len(chosen) == 0:
-        return Trained(_core.population.Machine([], [], [], [], [], []))
-    weights = weights[examples.households] / weights[examples.households].mean()
-    boards = np.ascontiguousarray(examples.boards.T)
-    ties = [
-        _Tie(cells, slot.states, chosen, states) for cells, slot in zip(boards, slots, strict=False)
-    ]
+    if len(examples.chosen) == 0:
+        return Trained(_core.population.Machine([], [], [], [], [], [], [], [], []), 0)
+    step = _Step(examples, target, slots, weights[examples.households], rng)
+    pairs = zip(step.boards, slots, strict=False)  # members do not see the slots of days
+    ties = [_Tie(cells, slot.states, examples.chosen, target.states) for cells, slot in pairs]
     guards = [i for i, tie in enumerate(ties) if tie.ruled_out.any()]
     bits = [np.packbits(ties[i].ruled_out, axis=1, bitorder="little").ravel() for i in guards]
-    ruled_out = np.concatenate([np.zeros(0, np.uint8), *bits])
-    bias, seen = _bias(examples, weights, states), np.bincount(chosen, minlength=states) > 0
+    rules = guards, np.concatenate([np.zeros(0, np.uint8), *bits])
+    seen = np.bincount(examples.chosen, minlength=target.states) > 0
 
     ranked = sorted(range(len(ties)), key=lambda i: -ties[i].evidence)
     inputs = [i for i in ranked if ties[i].evidence > 0][:MOST_INPUTS]
-    inputs = sorted([i for i in inputs if ties[i].fixes][:1] or inputs)
+    inputs = [i for i in inputs if ties[i].fixes][:1] or inputs
     if not inputs:
-        bias = np.where(seen, bias, NEVER)
-        return Trained(_core.population.Machine([], [], bias, [], guards, ruled_out), seen.sum())
-
-    groups = examples.households.astype(np.uint64)
-    features = [*(Feature(str(i), slots[i]) for i in inputs), Feature("chosen", target, bias)]
-    data = _dataset(features, np.vstack([boards[inputs], chosen]), weights, groups, settings)
-    column_weights = np.append(np.zeros(len(inputs)), 1)
-    compute = devices.Compute(devices.cpu_backend, 1)
-    recipe = _recipe(settings, data.rows)
-    training = Training(data, recipe, column_weights, rng, compute, None)
-    if examples.sizes.size:
-        with np.errstate(divide="ignore"):
-            training.trainer.write_offsets(np.maximum(np.log(examples.sizes), RULED_OUT))
-    trained = training.run({}, lambda cost: None)
-
-    parameters = trained.parameters.without_idle_units()
-    *blocks, own = np.split(parameters.weights, np.cumsum([slots[i].states for i in inputs]))
-    used = [i for i, block in enumerate(blocks) if block.any()] or [0]
+        bias = np.where(seen, step.bias, NEVER)
+        return Trained(_core.population.Machine([], [], bias, [], *rules, [], [], []), seen.sum())
+    rbm = step.fit(inputs, settings)
+    used = rbm.prune()
+    shapes = {i: slots[i] for i in used}
+    lifts = find_lifts(
+        step.boards,
+        shapes,
+        examples.chosen,
+        target,
+        step.chances(rbm),
+        step.weights,
+        examples.households,
+    )
+    coefficients, bias, hidden_bias = rbm.parameters
     machine = _core.population.Machine(
-        [inputs[i] for i in used],
-        np.vstack([*(blocks[i] for i in used), own]),
-        np.where(seen, parameters.visible_bias[-states:], NEVER),
-        parameters.hidden_bias,
-        guards,
-        ruled_out,
+        used,
+        np.vstack([*(rbm.blocks[i] for i in used), coefficients[-target.states :]]),
+        np.where(seen, bias[-target.states :], NEVER),
+        hidden_bias,
+        *rules,
+        lifts.crossed,
+        lifts.codes,
+        lifts.lifts,
     )
-    losses = [loss for loss in trained.history.get("validation", []) if loss is not None]
-    count = np.count_nonzero(parameters.weights) + seen.sum() + len(parameters.hidden_bias)
-    return Trained(machine, int(count), min(losses, default=None))
+    count = np.count_nonzero(coefficients) + seen.sum() + len(hidden_bias)
+    return Trained(machine, int(count + len(np.unique(lifts.lifts))))
 
 
-def _recipe(settings: Settings, rows: int) -> Recipe:
-    recipe = plan(settings, rows, 1)
-    return dataclasses.replace(
-        recipe,
-        hidden=settings.hidden or HIDDEN,
-        epochs=settings.epochs or max(round(recipe.epochs * EPOCHS), 2),
-        penalty=PENALTY if settings.penalty is None else settings.penalty,
-        learning_rate=recipe.learning_rate * RATE,
-    )
+class _Rbm(NamedTuple):
+    data: Dataset
+    parameters: Parameters
+    blocks: dict[int, NDArray[np.float32]]  # of the weights, by slot
+
+    def prune(self) -> list[int]:
+        """Clears the inputs that hardly move the choice. Returns the rest, the weightiest first."""
+        own = self.parameters.weights[-self.data.variables[-1].states :]
+        pairs = list(zip([*self.blocks.values(), own], self.data.shares, strict=True))
+        *spreads, reach = (shares @ (block - shares @ block) ** 2 for block, shares in pairs)
+        effects = np.array(spreads) @ reach
+        order = np.argsort(effects, kind="stable")
+        idle = min(
+            np.count_nonzero(effects[order].cumsum() <= IDLE * effects.sum()), len(order) - 1
+        )
+        for block, shares in (pairs[i] for i in order[:idle]):
+            self.parameters.hidden_bias[:] += shares @ block
+            block[:] = 0
+        return [list(self.blocks)[i] for i in order[idle:][::-1]]
+
+
+class _Step:
+    def __init__(
+        self,
+        examples: Examples,
+        target: Shape,
+        slots: Sequence[Shape],
+        weights: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        self.boards = np.ascontiguousarray(examples.boards.T)
+        self.chosen, self.sizes, self.target = examples.chosen, examples.sizes, target
+        self.slots, self.weights, self.rng = slots, weights / weights.mean(), rng
+        self.bias = self._bias()
+
+    def _bias(self) -> Floats:
+        """That which gives each state its share, with no inputs."""
+        shares = (sum_by(self.chosen, self.weights, self.target.states) + 1e-3) / len(self.chosen)
+        sizes, weights = self.sizes[:BIAS_ROWS].astype(float), self.weights[:BIAS_ROWS]
+        odds = shares
+        for _ in range(BIAS_ROUNDS if sizes.size else 0):
+            exposure = (weights / weights.sum() / (sizes @ odds)) @ sizes
+            odds = shares / np.where(exposure > 0, exposure, 1)
+        return np.log(odds)
+
+    def fit(self, inputs: list[int], settings: Settings) -> _Rbm:
+        """The penalty alone holds it back, so no row is spent on validation."""
+        features = [Feature(str(i), self.slots[i]) for i in inputs]
+        features.append(Feature("chosen", self.target, self.bias))
+        states = np.vstack([self.boards[inputs], self.chosen])
+        data = _dataset(features, states, self.weights)
+        recipe = plan(settings, data.rows, 1)
+        recipe = dataclasses.replace(
+            recipe,
+            hidden=settings.hidden or HIDDEN,
+            epochs=settings.epochs or max(round(recipe.epochs * EPOCHS), 2),
+            penalty=PENALTY if settings.penalty is None else settings.penalty,
+        )
+        column_weights = np.append(np.zeros(len(inputs)), 1)
+        compute = devices.Compute(devices.cpu_backend, 1)
+        training = Training(data, recipe, column_weights, self.rng, compute, None)
+        if self.sizes.size:
+            with np.errstate(divide="ignore"):
+                training.trainer.write_offsets(np.maximum(np.log(self.sizes), RULED_OUT))
+        parameters = training.run({}, lambda cost: None).parameters.without_idle_units()
+        blocks = np.split(parameters.weights, np.cumsum([self.slots[i].states for i in inputs]))
+        return _Rbm(data, parameters, dict(zip(inputs, blocks, strict=False)))
+
+    def chances(self, rbm: _Rbm) -> NDArray[np.float32]:
+        model = _core.Model(rbm.data.columns, *rbm.parameters, np.zeros(0, np.uint8), np.zeros(0))
+        engine = _core.Engine(devices.cpu_backend, model)
+        chances = engine.probabilities(rbm.data.states, None, len(rbm.blocks), 1) + 1e-20
+        if self.sizes.size:
+            chances *= self.sizes
+        return chances / chances.sum(axis=1, keepdims=True)
 
 
 class _Tie:
     """How one slot goes with the choice."""
 
     def __init__(self, cells: States, size: int, chosen: States, states: int) -> None:
+        self.evidence, self.fixes = 0.0, False
+        self.ruled_out: Flags = np.zeros((size, states), bool)
+        if cells.min() == cells.max():
+            return
         pairs = cells.astype(np.int64) * states + chosen
         counts = np.bincount(pairs, minlength=size * states).reshape(size, states)
         rows, columns = counts.sum(axis=1), counts.sum(axis=0)
@@ -159,37 +187,27 @@ class _Tie:
         present = np.count_nonzero(rows)
         freedom = (present - 1) * (np.count_nonzero(columns) - 1)
         gain = 2 * (counts[held] * np.log(counts[held] / expected[held])).sum()
-        # What chance alone would gain, which is less where cells are sparse.
+        # Less what chance alone would gain, which is less where cells are sparse.
         self.evidence = float(gain - min(freedom, held.sum())) if freedom else 0
-        self.fixes = bool(held.sum() == present > 1 and len(cells) >= ROWS_PER_STATE * present)
-        self.ruled_out: Flags = ~held & (expected > 0 if self.fixes else expected >= EXPECTED)
+        self.fixes = bool(held.sum() == present and len(cells) >= ROWS_PER_STATE * present)
+        # A state that always has one choice rules out the others together, however rare each is.
+        lacking = (expected * ~held).sum(axis=1) * (held.sum(axis=1) == 1)
+        settled = rows > 0 if self.fixes else lacking >= EXPECTED
+        self.ruled_out = ~held & (columns > 0) & (settled[:, None] | (expected >= EXPECTED))
 
 
-def _bias(examples: Examples, weights: Floats, states: int) -> Floats:
-    """That which gives each state its share, with no inputs."""
-    shares = (sum_by(examples.chosen, weights, states) + 1e-3) / weights.sum()
-    odds = shares
-    rows = slice(None, None, len(weights) // BIAS_ROWS + 1)
-    sizes, weights = examples.sizes[rows].astype(float), weights[rows] / weights[rows].sum()
-    for _ in range(BIAS_ROUNDS if sizes.size else 0):
-        exposure = (weights / (sizes @ odds)) @ sizes
-        odds = shares / np.where(exposure > 0, exposure, 1)
-    return np.log(odds)
-
-
-def _dataset(
-    features: list[Feature], states: States, weights: Floats, groups: Hashes, settings: Settings
-) -> Dataset:
-    counts, sums = (totals(features, states, w) for w in (np.ones(len(weights)), weights))
+def _dataset(features: list[Feature], states: States, weights: Floats) -> Dataset:
+    rows = len(weights)
+    counts, sums = (totals(features, states, each) for each in (np.ones(rows), weights))
     return Dataset(
         schema={},
         coding=Coding(list(features)),
         states=states,
         leans=None,
         weights=weights,
-        groups=numbered(groups),
-        held=Holdout.of(groups, len(groups), settings.validation, settings.seed).holds(groups),
-        census=Census(len(weights), counts, sums, 0),
+        groups=np.arange(rows),  # a choice is hardly clustered, given its inputs
+        held=np.zeros(rows, bool),
+        census=Census(rows, counts, sums, 0),
         total_weight=float(weights.sum()),
         roles={},
     )

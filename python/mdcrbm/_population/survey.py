@@ -37,9 +37,20 @@ class Survey:
     names: KeyNames
 
     @classmethod
-    def read(cls, households: Table, persons: Table, trips: Table | None, names: KeyNames) -> Self:
+    def read(
+        cls,
+        households: Table,
+        persons: Table,
+        trips: Table | None,
+        names: KeyNames,
+        threads: int | None = None,
+    ) -> Self:
         given = zip(TABLES, (households, persons, trips), strict=True)
-        frames = {name: open_frame(table, name) for name, table in given if table is not None}
+        frames = {
+            name: open_frame(table, name, threads=threads)
+            for name, table in given
+            if table is not None
+        }
         if missing := [name for name in TABLES[:2] if name not in frames]:
             raise InputError(f"{missing[0]} must be a frame or a path, not None.")
         keys = _Keys(frames)

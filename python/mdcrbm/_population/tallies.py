@@ -12,7 +12,7 @@ from .._frames.arrow import is_number
 from .sheets import MOST_EXACT, Sheet
 from .survey import PERSONS, places_within
 
-ALWAYS = 0.98  # the rest are taken for slips
+SLIPS = 0.04  # of the households that a guess would miss, which may be wrong in the survey
 BEYOND_CHANCE = 0.4
 
 
@@ -47,7 +47,7 @@ def find_tallies(households: Sheet, persons: Sheet, zones: set[str]) -> dict[str
         agreements = [np.isclose(np.minimum(x, top), own)[known].mean() for _, x in candidates]
         agreement, (tally, sums) = max(agreements), candidates[int(np.argmax(agreements))]
         chance = np.unique(own[known], return_counts=True)[1].max() / known.sum()
-        always = 1 - agreement <= (1 - ALWAYS) * (1 - chance)
+        always = 1 - agreement <= SLIPS * (1 - chance)
         is_added = any(each.plus == name for each in found.values())
         if agreement - chance < BEYOND_CHANCE * (1 - chance) or (is_added and tally.plus):
             continue

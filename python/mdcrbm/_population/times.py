@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from .. import _core
-from .._base.arrays import Floats, Indices
+from .._base.arrays import Floats, Indices, sum_by
 from .._base.records import Key
 from .._columns.numbers import Numbers
 from .._frames.arrow import DAY as SECONDS
@@ -15,7 +15,8 @@ from .survey import places_within
 
 DAY, DAWN = 1440, _core.population.DAWN
 DUSK = DAY + DAWN
-BLUR = 15  # minutes
+BLUR = 20  # minutes
+DOUBT = 8  # trips at one minute, for it to depart half way from what is expected
 BORROWED = 30  # departures that each activity takes from all together
 
 
@@ -66,12 +67,50 @@ def through_the_day(clock: Floats, trips_of: Indices) -> Floats:
 
 
 def departure_shares(minutes: Floats, rows: Floats, count: int, weights: Floats) -> Floats:
-    """`count` rows x minutes: a smooth curve, times how common each minute of an hour is."""
-    known = np.isfinite(minutes) & np.isfinite(rows)
-    minute, row = minutes[known].astype(int), rows[known].astype(int)
-    counts = np.bincount(row * DUSK + minute, weights[known], count * DUSK).reshape(count, DUSK)
-    curves = gaussian_filter1d(counts, BLUR, axis=1)
-    overall = gaussian_filter1d(counts.sum(axis=0), 4 * BLUR) + 1 / DUSK
-    heaping = np.bincount(minute % 60, weights[known], 60) + 1e-3
-    shares = (curves + BORROWED * overall / overall.sum()) * np.tile(heaping, DUSK // 60)
-    return np.maximum(shares / shares.sum(axis=1, keepdims=True), 1e-10)
+    """`count` rows x minutes."""
+    expected, heaps = _heaped(minutes, rows, (count, DUSK), weights)
+    return np.maximum(expected * heaps / (expected * heaps).sum(axis=1, keepdims=True), 1e-10)
+
+
+def arrival_heaps(minutes: Floats, rows: Floats, count: int, weights: Floats) -> Floats:
+    """`count` rows x minutes: how far each that is a multiple of 5 stands out from the others."""
+    expected, heaps = (each[:, ::5] for each in _heaped(minutes % DAY, rows, (count, DAY), weights))
+    result = np.ones((count, DAY))
+    result[:, ::5] = expected * heaps / gaussian_filter1d(expected * heaps, 2 * BLUR / 5, axis=1)
+    return result
+
+
+def start_lifts(minutes: Floats, rows: Floats, count: int, weights: Floats) -> Floats:
+    return _lifts(minutes // 30, rows, (count, DUSK // 30), weights)
+
+
+def stay_lifts(minutes: Floats, rows: Floats, count: int, weights: Floats) -> Floats:
+    edges = _core.population.STAYS
+    bands = np.where(minutes >= 0, np.searchsorted(edges, minutes, "right") - 1, np.nan)
+    return _lifts(bands, rows, (count, len(edges)), weights)
+
+
+def _counts(columns: Floats, rows: Floats, shape: tuple[int, int], weights: Floats) -> Floats:
+    known = np.isfinite(columns) & (rows < shape[0])
+    cells = (rows[known] * shape[1] + columns[known]).astype(np.int64)
+    return sum_by(cells, weights[known], shape[0] * shape[1]).reshape(shape)
+
+
+def _lifts(bands: Floats, rows: Floats, shape: tuple[int, int], weights: Floats) -> Floats:
+    """How much commoner each band is in each row than in all together."""
+    counts = _counts(bands, rows, shape, weights)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
+    seen, expected = (gaussian_filter1d(each, 1, axis=1) + 1 for each in (counts, expected))
+    return (seen / expected).clip(1e-2, 1e2)
+
+
+def _heaped(
+    minutes: Floats, rows: Floats, shape: tuple[int, int], weights: Floats
+) -> tuple[Floats, Floats]:
+    """A smooth curve times the pattern of an hour, and by what factor the counts depart from it."""
+    counts = _counts(minutes, rows, shape, weights)
+    overall = gaussian_filter1d(counts.sum(axis=0), 4 * BLUR) + 1 / shape[1]
+    curves = gaussian_filter1d(counts, BLUR, axis=1) + BORROWED * overall / overall.sum()
+    pattern = counts.reshape(-1, 60).sum(axis=0) + 1e-3
+    expected = curves * np.tile(pattern / pattern.mean(), shape[1] // 60)
+    return expected, (counts + DOUBT) / (expected + DOUBT)

@@ -162,13 +162,7 @@ class Evaluation:
         return "\n".join([self.verdict, *(textwrap.fill(line, 100, **indents) for line in lines)])
 
     def _repr_html_(self) -> str:
-        # The frame keeps the two pages' styles apart. Without a base of its own, a link to a
-        # section would load the notebook into it.
-        page = self._page.replace("<head>", '<head><base href="about:srcdoc">', 1)
-        return (
-            '<iframe sandbox title="Validation report" style="width:100%;height:48rem;border:0" '
-            f'srcdoc="{html.escape(page)}"></iframe>'
-        )
+        return framed(self._page)
 
     @functools.cached_property
     def _page(self) -> str:
@@ -210,3 +204,14 @@ def evaluate(
     results, curve = run_checks(samples), Frame.of(history)
     kind = (curve if is_file(test) else frame).kind
     return Evaluation(results, verdict.judge(samples, results), curve.to_arrow(curve.names), kind)
+
+
+def framed(page: str) -> str:
+    """For a notebook."""
+    # The frame keeps the two pages' styles apart. Without a base of its own, a link to a
+    # section would load the notebook into it.
+    page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
+    return (
+        '<iframe sandbox title="Validation report" style="width:100%;height:48rem;border:0" '
+        f'srcdoc="{html.escape(page)}"></iframe>'
+    )
