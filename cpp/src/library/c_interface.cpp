@@ -4,9 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstdio>
-#include <filesystem>
-#include <fstream>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -15,7 +12,7 @@
 #include "backend/platform.h"
 #include "backend/random.h"
 #include "backend/require.h"
-#include "file/model_file.h"
+#include "library/guard.h"
 #include "library/loaded.h"
 
 using mdcrbm::require;
@@ -36,42 +33,10 @@ namespace {
 
 constexpr std::int64_t kMostRows = std::numeric_limits<std::int32_t>::max();
 constexpr int kMostThreads = 1024;
-constexpr std::uintmax_t kLargestFile = std::uintmax_t{4} << 30U;
 
 // A relative path must be resolved before the program moves.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::string kOwnFolder = mdcrbm::platform::own_folder();
-
-thread_local std::array<char, 512> last_error{};
-
-mdcrbm_status fail(mdcrbm_status status, const char* message, const char* opening = "") noexcept {
-  std::snprintf(last_error.data(), last_error.size(), "%s%s", opening, message);
-  return status;
-}
-
-template <typename Work>
-mdcrbm_status guarded(const Work& work) noexcept {
-  try {
-    work();
-    return MDCRBM_OK;
-  } catch (const mdcrbm::ModelFileError& error) {
-    return fail(MDCRBM_BAD_FILE, error.what(), "cannot load the model: ");
-  } catch (const ImpossibleRow& error) {
-    return fail(MDCRBM_CONTRADICTION, error.what());
-  } catch (const std::invalid_argument& error) {
-    return fail(MDCRBM_BAD_ARGUMENT, error.what());
-  } catch (const std::bad_alloc&) {
-    return fail(MDCRBM_NO_MEMORY, "there is not enough memory");
-  } catch (const std::exception& error) {
-    return fail(MDCRBM_FAILED, error.what());
-  }
-}
-
-template <typename T>
-T& at(T* pointer) {
-  require(pointer != nullptr, "a pointer is null");
-  return *pointer;
-}
 
 const Field& field_of(const Loaded& loaded, int column) {
   require(column >= 0 && column < static_cast<int>(loaded.fields.size()),
@@ -110,27 +75,11 @@ mdcrbm_model* open(std::string_view file) {
   return new mdcrbm_model{std::visit(prepare, mdcrbm::deserialise(file))};
 }
 
-std::string read_file(const std::string& path) {
-  const auto file = std::filesystem::u8path(path);
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(file, error);
-  if (error) throw mdcrbm::ModelFileError(path + ": " + error.message());
-  if (size > kLargestFile) throw mdcrbm::ModelFileError(path + " is larger than any model");
-  std::string content(size, 0);
-  if (!std::ifstream(file, std::ios::binary)
-           .read(content.data(), static_cast<std::streamsize>(size))) {
-    throw mdcrbm::ModelFileError(path + " cannot be read");
-  }
-  return content;
-}
-
 }  // namespace
 
 const mdcrbm::Backend& mdcrbm::library::own_backend(const std::string& instruction_set) {
   return load_backend(kOwnFolder, instruction_set);
 }
-
-const char* mdcrbm_error() { return last_error.data(); }
 
 uint64_t mdcrbm_key_of_text(const char* id) { return mdcrbm::key_of(id != nullptr ? id : ""); }
 
