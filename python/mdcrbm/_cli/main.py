@@ -17,7 +17,7 @@ from .._base.errors import DataWarning, InputError
 from .._choice.model import ChoiceModel
 from .._io.reading import File
 from .._io.writing import check_destination, check_folder, check_table_suffix, names_folder
-from . import demo, fitting, matrices, queries
+from . import demo, fitting, matrices, population, queries
 from .describe import describe_build, describe_model
 from .options import make_parser
 from .queries import load_model, tell
@@ -122,5 +122,6 @@ COMMANDS = {
     "sample": queries.sample,
     "predict": queries.predict,
     "impute": queries.impute,
+    "population": population.run,
     "info": _info,
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .. import __version__, _core
 from .._fit.settings import METHODS
+from . import population
 
 Add = Callable[..., object]
 
@@ -201,6 +202,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--weight", help="the column of survey weights; default: as in fitting")
     add("--group", help="the column whose rows belong together; default: as in fitting")
     add("--seed", type=int, default=0, help="of the synthetic rows; default: 0")
+
+    population.add_commands(commands, _add_notation)
 
     add = command("info", "describe a model, or else this build")
     add("model", nargs="?", help="a model file")
