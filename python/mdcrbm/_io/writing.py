@@ -2,14 +2,15 @@
 
 import contextlib
 import gzip
+import itertools
 import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,6 +20,7 @@ from .._base.errors import InputError
 from .._frames.arrow import NUMBER, is_text, plain
 
 FilePath = str | os.PathLike[str]
+Write = Callable[[pa.Table], None]
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -94,34 +96,55 @@ def write_table(table: pa.Table, path: FilePath | None) -> None:
 
 
 def write_tables(tables: Iterable[pa.Table], path: FilePath | None) -> None:
-    """Write Parquet, CSV or TSV according to the suffix, or CSV to standard output."""
+    with table_writer(path) as write:
+        for table in tables:
+            write(table)
+
+
+@contextlib.contextmanager
+def table_writer(path: FilePath | None) -> Iterator[Write]:
+    """Of Parquet, CSV or TSV according to the suffix, or of CSV to standard output."""
     if path is None:
-        _write_text(tables, sys.stdout.buffer, ",")
-        return
-    name = Path(path).name.lower()
-    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+        yield _text_writer(sys.stdout.buffer, ",")
+    elif (name := Path(path).name.lower()).endswith(PARQUET_SUFFIXES):
+        with replacing(path) as file, _parquet_writer(file) as write:
+            yield write
+    else:
+        with packing(path) as text:
+            yield _text_writer(text, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
+
+
+@contextlib.contextmanager
+def packing(path: FilePath) -> Iterator[BinaryIO | gzip.GzipFile]:
+    """`replacing`, through gzip if the name ends in .gz."""
     with replacing(path) as file:
-        if name.endswith(PARQUET_SUFFIXES):
-            _write_parquet(iter(tables), file)
-        elif name.endswith(".gz"):
-            # Without a name or a time in it, the same table gives the same bytes.
-            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as compressed:
-                _write_text(tables, compressed, separator)
-        else:
-            _write_text(tables, file, separator)
+        if not Path(path).name.lower().endswith(".gz"):
+            yield file
+            return
+        # Without a name or a time in it, the same content gives the same bytes.
+        with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as compressed:
+            yield compressed
 
 
-def _write_parquet(tables: Iterator[pa.Table], file: BinaryIO) -> None:
+@contextlib.contextmanager
+def _parquet_writer(file: BinaryIO) -> Iterator[Write]:
     import pyarrow.parquet
 
-    first = next(tables)
+    writer: Any = None
+    writing: list[Future[None]] = []
+
+    def write(table: pa.Table) -> None:
+        nonlocal writer
+        if writer is None:
+            writer = held.enter_context(pyarrow.parquet.ParquetWriter(file, table.schema))
+        else:
+            writing.pop().result()
+        writing.append(pool.submit(writer.write_table, _cast(table, writer.schema)))
+
     # Arrow writes on one thread, so the next table is made meanwhile.
-    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer, ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(writer.write_table, first)
-        for table in tables:
-            writing.result()
-            writing = pool.submit(writer.write_table, _cast(table, first.schema))
-        writing.result()
+    with contextlib.ExitStack() as held, ThreadPoolExecutor(1) as pool:
+        yield write
+        writing.pop().result()
 
 
 def _cast(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -133,12 +156,16 @@ def _cast(table: pa.Table, schema: pa.Schema) -> pa.Table:
         raise InputError(f"The partitions of the table differ in type: {error}") from None
 
 
-def _write_text(tables: Iterable[pa.Table], file: BinaryIO | gzip.GzipFile, separator: str) -> None:
-    for number, table in enumerate(tables):
+def _text_writer(file: BinaryIO | gzip.GzipFile, separator: str) -> Write:
+    written = itertools.count()
+
+    def write(table: pa.Table) -> None:
         names = _guard(pa.array(table.column_names, pa.string())).to_pylist()
         columns = [_guard(plain(column.combine_chunks())) for column in table.columns]
-        options = pyarrow.csv.WriteOptions(include_header=number == 0, delimiter=separator)
+        options = pyarrow.csv.WriteOptions(include_header=next(written) == 0, delimiter=separator)
         pyarrow.csv.write_csv(pa.table(columns, names=names), file, options)
+
+    return write
 
 
 def names_folder(path: FilePath) -> bool:
