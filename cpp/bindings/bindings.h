@@ -78,6 +78,7 @@ void bind_model(py::module_& module);
 void bind_engine(py::module_& module);
 void bind_population(py::module_& module);
 void bind_queries(py::module_& module);
+void bind_selection(py::module_& module);
 void bind_trainer(py::module_& module);
 
 }  // namespace mdcrbm::bindings

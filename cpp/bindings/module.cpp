@@ -46,4 +46,5 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_trainer(module);
   bindings::bind_choice(module);
   bindings::bind_population(module);
+  bindings::bind_selection(module);
 }

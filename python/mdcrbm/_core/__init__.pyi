@@ -304,3 +304,18 @@ class Trainer:
     def write_offsets(self, offsets: _Singles, /) -> None: ...
     def read_memory(self) -> _Singles: ...
     def write_memory(self, memory: _Singles, /) -> None: ...
+def select_households(
+    starts: ArrayLike,
+    controls: ArrayLike,
+    amounts: ArrayLike,
+    pools: ArrayLike,
+    households: ArrayLike,
+    pool: ArrayLike,
+    goals: ArrayLike,
+    targets: ArrayLike,
+    importance: ArrayLike,
+    local: int,
+    seed: int,
+    advance: Callable[[float], object],
+    /,
+) -> NDArray[np.int64]: ...
