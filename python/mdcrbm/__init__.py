@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from ._columns.zones import Zones as Zones
     from ._io.reading import File as File
     from ._loading import load as load
-    from ._population.model import Population as Population
+    from ._population.controls import Controls as Controls
     from ._population.model import PopulationModel as PopulationModel
+    from ._population.population import Population as Population
     from ._rbm import RBM as RBM
 else:
     # The same names, for when they are first used: until then, NumPy and Arrow are not loaded.
@@ -40,7 +41,9 @@ else:
         "_columns.zones": "Zones",
         "_io.reading": "File",
         "_loading": "load",
-        "_population.model": "Population PopulationModel",
+        "_population.controls": "Controls",
+        "_population.model": "PopulationModel",
+        "_population.population": "Population",
         "_rbm": "RBM",
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

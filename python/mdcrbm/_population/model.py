@@ -1,7 +1,6 @@
 """The public model of households, persons and days."""
 
-import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,31 +14,20 @@ from .._fit.settings import Settings
 from .._frames.frame import Frame, NativeFrame, build
 from .._io.opening import Table
 from .._io.reading import is_file
+from .._io.workers import Workers
 from .._model.shell import Shell
 from .._queries.given import Unseen, is_lenient
 from . import diary_queries, fitting
+from .candidates import Crew
+from .controls import MOST_HOUSEHOLDS, Controls, Demand
 from .fitted import FittedPopulation
+from .population import Population
 from .summary import summary
 from .survey import HOUSEHOLDS, PERSONS, TRIPS, KeyNames, Survey
+from .synthesis import Synthesis, Tables, joined
 
 if TYPE_CHECKING:
     from .evaluation import PopulationEvaluation
-
-MOST_HOUSEHOLDS = 2**31 - 1
-
-
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Population:
-    """Tables in the survey's columns. `trips` is None if the model has no days."""
-
-    households: NativeFrame
-    persons: NativeFrame
-    trips: NativeFrame | None = None
-
-    def __repr__(self) -> str:
-        tables = {name: getattr(self, name) for name in (HOUSEHOLDS, PERSONS, TRIPS)}
-        counts = (f"{len(table):,} {name}" for name, table in tables.items() if table is not None)
-        return f"<Population: {', '.join(counts)}>"
 
 
 class PopulationModel(Shell[FittedPopulation]):
@@ -139,7 +127,28 @@ class PopulationModel(Shell[FittedPopulation]):
         keys = np.arange(n, dtype=np.uint64)
         blank = fitted.blank(known.repeat(n, axis=0))
         cells = fitted.draw(blank, keys, seed_of(seed), fitted.has_days, self._threads())
-        return Population(*(build(table, self._kind) for table in fitted.write_all(cells).values()))
+        return self._population(fitted.write_all(cells))
+
+    def synthesize(
+        self, controls: Controls | Iterable[Controls], *, seed: int | None = None
+    ) -> Population:
+        """Draw whole households that meet control totals, with their members and days.
+
+        Args:
+            controls: The first are for the finest zones, and have their `total`. That table's
+                columns say where each zone lies among the areas of the others.
+        """
+        demand, crew = Demand.of(controls), Crew(Workers(), self._threads(), self.progress)
+        synthesis = Synthesis.of(self._fitted, demand, seed_of(seed), crew)
+        return self._population(
+            joined(list(synthesis.blocks(crew, dict))),
+            residuals=Frame(synthesis.residuals).as_kind(self._kind).native,
+            conflicts=tuple(synthesis.conflicts),
+        )
+
+    def _population(self, tables: Tables, **more: Any) -> Population:
+        frames = (build(table, self._kind) for table in tables.values())
+        return Population(*frames, _fitted=self._fitted, _zones=self.zones, **more)
 
     def sample_days(
         self,
