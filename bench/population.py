@@ -157,6 +157,7 @@ def day_scores(train: Survey, test: Survey, drawn: pd.DataFrame) -> dict[str, fl
         for t in (real, drawn)
     )
     known, made = (spelled(t, ["purpose", "mode", "start", "end"]) for t in (seen, drawn))
+    shared = ["household", "start", "end"]
     homes = [household_table(people, trips) for trips in (real, drawn)]
     return {
         "day told from real": detection(
@@ -166,6 +167,8 @@ def day_scores(train: Survey, test: Survey, drawn: pd.DataFrame) -> dict[str, fl
         "chains": real_chains.sub(chains, fill_value=0).abs().sum() / 2,
         "days that overlap": (drawn.stay < 0).groupby(drawn.person).any().mean(),
         "copied days": made[made.str.count(";") >= 3].isin(set(known)).mean(),
+        "shared trips": drawn.duplicated(shared, keep=False).mean(),
+        "real shared trips": real.duplicated(shared, keep=False).mean(),
         "trips per person, over real": len(drawn) / len(real),
     }
 

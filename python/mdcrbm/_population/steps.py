@@ -29,6 +29,7 @@ RULED_OUT = -60
 EXPECTED = 20  # rows that a pair would have by chance, for none to rule it out
 ROWS_PER_STATE = 4  # for an input to count as fixing the choice
 BIAS_ROUNDS, BIAS_ROWS = 4, 5000
+BALANCE_ROUNDS = 20
 
 
 class Examples(NamedTuple):
@@ -76,7 +77,7 @@ def train(
         shapes,
         examples.chosen,
         target,
-        step.chances(rbm),
+        step.balance(rbm),
         step.weights,
         examples.households,
     )
@@ -163,12 +164,20 @@ class _Step:
         blocks = np.split(parameters.weights, np.cumsum([self.slots[i].states for i in inputs]))
         return _Rbm(data, parameters, dict(zip(inputs, blocks, strict=False)))
 
-    def chances(self, rbm: _Rbm) -> NDArray[np.float32]:
+    def balance(self, rbm: _Rbm) -> NDArray[np.float32]:
+        """Shifts the biases until each state has its share. Returns the rows' chances."""
         model = _core.Model(rbm.data.columns, *rbm.parameters, np.zeros(0, np.uint8), np.zeros(0))
         engine = _core.Engine(devices.cpu_backend, model)
         chances = engine.probabilities(rbm.data.states, None, len(rbm.blocks), 1) + 1e-20
         if self.sizes.size:
             chances *= self.sizes
+        states, weights = self.target.states, self.weights.astype(np.float32)
+        seen, odds = sum_by(self.chosen, self.weights, states), np.ones(states, np.float32)
+        for _ in range(BALANCE_ROUNDS):
+            expected = odds * ((weights / (chances @ odds)) @ chances)
+            odds *= ((seen + 1) / (expected + 1)).astype(np.float32)
+        rbm.parameters.visible_bias[-states:] += np.log(odds)
+        chances *= odds
         return chances / chances.sum(axis=1, keepdims=True)
 
 
