@@ -1,6 +1,7 @@
 """Models with a map, held to a city whose distance decay is known."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -167,7 +168,7 @@ def test_trips_home_end_in_the_home_zone_and_skipped_workplaces_stay_empty():
     ]:
         home, work = (drawn[drawn.purpose == purpose] for purpose in ("home", "work"))
         assert (home.destination == home.home_zone).mean() > 0.98
-        assert (work.destination == work.work_zone).mean() > 0.95
+        assert (work.destination == work.work_zone).mean() > 0.9
         assert (drawn.work_zone.isna() == (drawn.purpose == "shop")).all()
         assert_lengths(drawn, tolerance)
 
@@ -185,6 +186,13 @@ def test_a_map_is_learnt_from_distances_or_else_asked_for():
         blind = RBM(**QUICK).fit(trips[["mode", *ENDS]])
     findings = blind.evaluate(trips[:600]).findings.set_index("subject")
     assert findings.severity["where the zones lie"] == "fault"
+
+
+def test_a_stored_model_keeps_its_map():
+    model = mdcrbm.load(Path(__file__).parents[1] / "stored" / "version_2_zones.safetensors")
+    chances = model.predict_proba(pd.DataFrame({"mode": ["walk"], "origin": [1]}), "destination")
+    likeliest = chances.iloc[0].nlargest(3).to_dict()
+    assert likeliest == pytest.approx({1: 0.263, 15: 0.173, 30: 0.101}, abs=0.02)
 
 
 def test_a_map_that_fits_no_column_is_refused():

@@ -1,7 +1,6 @@
 #include "queries/placing.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 namespace mdcrbm {
@@ -12,13 +11,6 @@ constexpr std::uint64_t kPlacingStep = 0x5A4F4E45;
 constexpr int kMostTries = 16;
 
 }  // namespace
-
-float weight_in_ring(const Geography& geography, int end, State state, float chance) {
-  // The floor leaves something in a ring that the energy has all but ruled out.
-  chance += 1e-20F;
-  for (int root = 0; root < geography.roots; ++root) chance = std::sqrt(chance);
-  return chance * geography.columns[end].pull[state];
-}
 
 Placing::Placing(const Rings& rings, const Engine& engine, const ZoneRows* given, ZoneRows& drawn,
                  Randomness randomness, Execution execution)
@@ -169,10 +161,11 @@ void Placing::redraw(int end, std::int64_t row, const float* chances) {
     narrow([&](State state) { return rings_.place(end, state) != view.anchor; });
   }
 
+  const View around = ring != nullptr ? view_of(*ring, end, row) : View{};
   for (int i = 0; i < count_; ++i) {
     const State state = candidates_[i];
     weights_[i] =
-        ring != nullptr ? weight_in_ring(geography_, end, state, chances[state]) : chances[state];
+        ring != nullptr ? rings_.weight(around, end, state, chances[state]) : chances[state];
   }
   Random random(randomness_.seed, randomness_.key(row), combine(randomness_.step, end));
   std::int32_t place = place_of(end, row);

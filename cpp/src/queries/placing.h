@@ -13,9 +13,6 @@
 
 namespace mdcrbm {
 
-/// A zone's chance within a ring, from its chance by the energy.
-[[nodiscard]] float weight_in_ring(const Geography& geography, int end, State state, float chance);
-
 class Placing {
  public:
   /// `given` is null for a free sample. `randomness` has a key for each row of `drawn`.

@@ -48,6 +48,19 @@ Rings::Rings(const Geography& geography, const Layout& layout,
   }
 }
 
+float Rings::weight(View view, int end, State state, float chance) const {
+  // The floor leaves something in a ring that the energy has all but ruled out.
+  chance += 1e-20F;
+  for (int root = 0; root < geography_.roots; ++root) chance = std::sqrt(chance);
+  // The energy is too coarse to prefer the inner part of a ring, which also has fewer zones.
+  const bool outward = view.end == view.separation->to;
+  const std::int32_t own = place(end, state);
+  const float gap = outward ? geography_.gap(view.anchor, own) : geography_.gap(own, view.anchor);
+  const float distance = geography_.skim.empty() ? std::sqrt(gap) : gap;
+  const float least = view.separation->edges.front() / 2 + 1e-6F;
+  return chance * geography_.columns[end].pull[state] / (distance > least ? distance : least);
+}
+
 void Rings::bands(View view, State* out) const {
   const Separation plain;
   const Separation& separation = measures(view) ? *view.separation : plain;

@@ -41,6 +41,9 @@ class Rings {
     return view.separation->banded() && is_on_map(view.anchor);
   }
 
+  /// A zone's weight within a ring around the anchor, from its chance by the energy. `end` is
+  /// the view's own, or another that is in the same zone.
+  [[nodiscard]] float weight(View view, int end, State state, float chance) const;
   /// For each state of the end, the separation's. Where the view measures nothing, all other zones
   /// are in the first band.
   void bands(View view, State* out) const;

@@ -146,8 +146,8 @@ class ZonedEngine final : public Engine {
         rings_.bands(view, &bands(i, 0));
       }
       const auto measures = [&](const auto& entry) { return rings_.measures(entry.second); };
-      if (std::any_of(views.begin(), views.end(), measures))
-        weigh_for_rings(end, run.mask(rings_.column(end), row), chances);
+      if (const auto ring = std::find_if(views.begin(), views.end(), measures); ring != views.end())
+        weigh_for_rings(ring->second, run.mask(rings_.column(end), row), chances);
       for (int pass = 0; pass < (views.size() > 1 ? kPasses : 1); ++pass) {
         for (const auto& [i, view] : views) {
           const float* wanted = &binding[i].second[row * view.separation->states()];
@@ -158,7 +158,8 @@ class ZonedEngine final : public Engine {
   }
 
   /// The zones on the map keep their sum.
-  void weigh_for_rings(int end, const float* mask, float* chances) const {
+  void weigh_for_rings(View view, const float* mask, float* chances) const {
+    const int end = view.end;
     const auto counts = [&](State state) {
       return rings_.is_on_map(rings_.place(end, state)) && rings_.is_open(end, state) &&
              leaves(mask, state);
@@ -169,7 +170,7 @@ class ZonedEngine final : public Engine {
     for (State state = 0; state < size; ++state) {
       if (!counts(state)) continue;
       before += chances[state];
-      after += chances[state] = weight_in_ring(geography_, end, state, chances[state]);
+      after += chances[state] = rings_.weight(view, end, state, chances[state]);
     }
     for (State state = 0; state < size; ++state) {
       if (counts(state)) chances[state] = static_cast<float>(chances[state] * before / after);

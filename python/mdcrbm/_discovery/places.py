@@ -25,10 +25,11 @@ LEAST_ON_MAP = 0.5  # of a column's zones
 # Two columns are tied if they hold the same zone this often, and far more often than by chance.
 LEAST_SAME, ABOVE_CHANCE, FEWEST_SAME = 0.05, 3, 20
 # A band holds this share of the trips, unless that makes its ends too near or too far apart.
-BAND_SHARE, NARROWEST, WIDEST = 0.05, 1.2, 1.35
+# Narrower rings would hold so few zones that their shares would differ from origin to origin.
+BAND_SHARE, NARROWEST, WIDEST = 0.12, 1.6, 1.8
 FEWEST_IN_LAST_BAND, MOST_EDGES = 15, 40
 # With fewer rows for each zone, its own weights count for less within a ring.
-THIN = 150
+THIN = 1000
 
 
 class Atlas(NamedTuple):
