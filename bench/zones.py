@@ -75,7 +75,8 @@ def survey(households: int | None, cases: list[str]) -> None:
     rest = np.r_[order[TEST_HOUSEHOLDS.stop :], order[: TEST_HOUSEHOLDS.start]][:households]
     train, test = (trips[trips["household"].isin(own)] for own in (rest, order[TEST_HOUSEHOLDS]))
     # A model without a map cannot answer for a zone that it never saw.
-    asked = test[test[ENDS].isin(set(train["destination"])).all(axis=1)][:PREDICTED]
+    asked = test[test[ENDS].isin(set(train["destination"])).all(axis=1)]
+    asked = asked.sample(PREDICTED, random_state=0)
     km, modes = km_by_id(zones), train["mode"].value_counts().index[:4]
     print(f"{len(train):,} trips; the destination logit has {logit_loss(train, asked, km):.3f}")
     for case in cases:

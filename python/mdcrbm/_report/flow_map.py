@@ -22,7 +22,7 @@ def draw_flows(flows: FlowMap) -> list[str]:
     spare = MARGIN * (high - low).max() + 1e-3
     images = []
     for side, colour in enumerate((REAL_EDGE, SYNTHETIC)):
-        axes = new_axes(SIZE)
+        axes = new_axes(SIZE, left=0.65)
         x, y = flows.zones.T
         axes.scatter(x, y, s=4, color=FAINT, lw=0, rasterized=len(flows.zones) > 1000)
         lines = LineCollection(list(flows.areas[ends[~within]]), linewidths=widths[:, side])
