@@ -18,7 +18,7 @@ from .dataset import Dataset
 from .moments import Moment, Scores, given_members, list_moments, list_shares
 from .penalty import Parameters
 from .pool import Pool, engine_of
-from .zone_shares import smoothed
+from .thin_zones import smoothed
 
 TOLERANCE = 0.4  # in standard errors of a pool-sized sample
 CLEAR = 1  # standard errors of the table's own figure

@@ -33,8 +33,8 @@ from .penalty import Parameters
 from .pool import grow
 from .rounds import RoundTraining
 from .settings import Settings, plan
+from .thin_zones import for_thin_zones, lifted, smoothed, with_pulls
 from .training import Training
-from .zone_shares import lifted, smoothed, with_pulls
 
 NEVER = -400  # the bias of a label that a column shares with another, but does not hold
 TARGET_WEIGHT = 8
@@ -66,6 +66,7 @@ def fit(
     zone_totals = smoothed(data, data.census.totals)
     column_weights = _column_weights(data, targets, settings.method)
     recipe = course.plan.recipe if course else plan(settings, data.rows, len(data.variables))
+    recipe = for_thin_zones(recipe, settings, data)
     reached = course.plan.stored / course.plan.shards if course else 1  # the share of all rows
     rng = np.random.default_rng(settings.seed)
 

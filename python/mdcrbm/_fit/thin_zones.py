@@ -1,4 +1,6 @@
-"""How often each zone of a map is drawn, those that few trips had or none among them."""
+"""What a fit does for zones of a map that few trips had, or none."""
+
+import dataclasses
 
 import numpy as np
 
@@ -10,11 +12,27 @@ from .._columns.variable import States
 from .dataset import Dataset
 from .penalty import Parameters
 from .pool import engine_of
+from .settings import Recipe, Settings
 
 STEPS = 30
 LEAST_BORROWED = 1e-4
 PROBES = 1000
 FEW_TRIPS = 5
+MANY_LABELS, ENOUGH_ROWS = 2000, 20  # in all zone columns; for each of those labels
+
+
+def for_thin_zones(recipe: Recipe, settings: Settings, data: Dataset) -> Recipe:
+    """Units and epochs cost in proportion to the zones, and thin ones can use few of either."""
+    labels = sum(len(zones.places) for zones in data.geography.columns)
+    affordable = max(MANY_LABELS, data.census.rows / ENOUGH_ROWS)
+    if labels <= affordable or not data.geography.measure:
+        return recipe
+    part = (affordable / labels) ** 0.5
+    return dataclasses.replace(
+        recipe,
+        hidden=settings.hidden or 16 * max(round(part * recipe.hidden / 16), 3),
+        epochs=settings.epochs or max(round(part * recipe.epochs), 4),
+    )
 
 
 def smoothed(data: Dataset, totals: list[Floats]) -> list[Floats]:
