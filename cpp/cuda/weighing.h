@@ -88,6 +88,7 @@ class Weighing {
   /// fixed uniform, and raise their masses to the first priority that was left out. Chains then go
   /// where the mass is. Returns the mass of the members that got any.
   MDCRBM_DEVICE float choose_starts(Distribution& members) const {
+    soften(members.size);
     const auto priority = [&](int m) { return scores_[m] / (1 - Random::burst(0, 1, m)); };
     const float least =
         members.size > maths::kStarts ? ranked(maths::kStarts + 1, members.size, priority) : 0;
@@ -120,6 +121,26 @@ class Weighing {
   }
 
  private:
+  /// See `maths::softening`. The best member's mass is 1.
+  MDCRBM_DEVICE void soften(int size) const {
+    const auto mass_of = [&](int m) { return scores_[m]; };
+    const float last = max(ranked(size < maths::kSoftened ? size : maths::kSoftened, size, mass_of),
+                           std::numeric_limits<float>::min());
+    const float power = maths::softening(-maths::log(last));
+    const auto softened = [&](int m) { return maths::exp(power * maths::log(scores_[m])); };
+    float before = 0;
+    float after = 0;
+    for (int m = lane(); m < size; m += kLanes) {
+      if (scores_[m] < last) continue;
+      before += scores_[m];
+      after += softened(m);
+    }
+    const float level = sum_of(before) / sum_of(after);
+    for (int m = lane(); m < size; m += kLanes) {
+      if (scores_[m] >= last) scores_[m] = level * softened(m);
+    }
+  }
+
   MDCRBM_DEVICE void score(int first, int count) const {
     sync_warp();
     for (int i = lane(); i < count; i += kLanes) {

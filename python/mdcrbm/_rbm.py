@@ -12,7 +12,7 @@ from ._base.checks import Names, names_of, number_between, seed_of, whole_number
 from ._base.devices import Compute
 from ._base.errors import InputError
 from ._base.records import from_stored
-from ._columns.rules import Rule
+from ._columns.rules import Broken, Rule
 from ._columns.schema import Schema, SchemaSource, ZonesSource, read_declarations
 from ._fit import stages, waves
 from ._fit.checkpoint import Checkpoint
@@ -154,6 +154,7 @@ class RBM(Shell[Fitted]):
         group: str | None = None,
         columns: Names | None = None,
         target: Names | None = None,
+        broken: Broken = "error",
         checkpoint: FilePath | None = None,
         client: Any = None,
     ) -> Self:
@@ -168,6 +169,7 @@ class RBM(Shell[Fitted]):
                 is kept exactly only if several groups report it.
             columns: Model only these.
             target: Favour the prediction of these.
+            broken: "drop" leaves out and counts the rows that break one of the `rules`.
             checkpoint: A file that keeps the progress, and is removed at the end. If the fit is
                 stopped, the same call goes on from there and gives the same model.
             client: A Dask client, or the address of a scheduler, whose workers then do the work.
@@ -175,7 +177,14 @@ class RBM(Shell[Fitted]):
         self._check_y(trips, y)
         chosen = None if columns is None else names_of([*names_of(columns), *names_of(target)])
         preparation = Preparation(
-            self._declared, chosen, weight, group, self.threads, self._settings, self.progress
+            self._declared,
+            chosen,
+            weight,
+            group,
+            self.threads,
+            self._settings,
+            self.progress,
+            broken,
         )
         saved = None if checkpoint is None else Checkpoint(checkpoint)
         with workers_for(trips, client) as workers:
@@ -191,6 +200,7 @@ class RBM(Shell[Fitted]):
         weight: str | None = None,
         group: str | None = None,
         target: Names | None = None,
+        broken: Broken = "error",
         checkpoint: FilePath | None = None,
         client: Any = None,
     ) -> Self:
@@ -203,12 +213,12 @@ class RBM(Shell[Fitted]):
             share: The new wave's part in the updated model. By default each wave counts by its
                 total weight, or by its rows.
             weight, group: By default the columns that `fit` had, if they are there.
-            trips, target, checkpoint, client: As for `fit`.
+            trips, target, broken, checkpoint, client: As for `fit`.
         """
         share = None if share is None else number_between(share, "share", 0, 1)
         if (old := self._model) is None:
             rest: dict[str, Any] = {"target": target, "checkpoint": checkpoint, "client": client}
-            return self.fit(trips, weight=weight, group=group, **rest)
+            return self.fit(trips, weight=weight, group=group, broken=broken, **rest)
         saved = None if checkpoint is None else Checkpoint(checkpoint)
         with workers_for(trips, client) as workers:
             update = waves.Update(old, trips, weight, group, workers, self._threads())
@@ -216,7 +226,7 @@ class RBM(Shell[Fitted]):
             declared = update.declarations(self._declared)
             roles = waves.WEIGHT, waves.GROUP
             preparation = Preparation(
-                declared, None, *roles, self.threads, self._settings, self.progress
+                declared, None, *roles, self.threads, self._settings, self.progress, broken
             )
             self._model = update.finish(self._fit(source, preparation, workers, target, saved))
         return self

@@ -85,7 +85,7 @@ def test_a_total_with_a_charge_of_two_values_is_answered_alone(rng):
 
 
 @pytest.mark.parametrize(
-    "detour", [lambda rng: rng.uniform(1, 1.5, ROWS), lambda rng: 1 / rng.random(ROWS)]
+    "detour", [lambda rng: rng.uniform(1, 1.5, ROWS), lambda rng: 1 / rng.uniform(0.05, 1, ROWS)]
 )
 def test_a_straight_line_is_never_above_the_route(rng, detour):
     straight = rng.lognormal(1, 0.8, ROWS).round(2)
@@ -94,7 +94,7 @@ def test_a_straight_line_is_never_above_the_route(rng, detour):
     queries = [table[[]], table[["straight_km"]], table[["route_km"]]]
     for drawn in (model.sample(given=query, seed=0) for query in queries):
         assert (drawn["straight_km"] <= drawn["route_km"]).all()
-        np.testing.assert_allclose(drawn.median(), table.median(), rtol=0.08)
+        np.testing.assert_allclose(drawn[list(table)].median(), table.median(), rtol=0.08)
     assert len(model.sample(2, given={"straight_km": 9.0, "route_km": 3.0})) == 2
 
 

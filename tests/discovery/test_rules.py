@@ -81,3 +81,16 @@ def test_training_rows_that_break_a_rule_are_counted(trips):
 def test_mistakes_are_named(trips, rule, message):
     with pytest.raises(mdcrbm.InputError, match=message):
         mdcrbm.RBM(rules=[rule]).fit(trips)
+
+
+@pytest.mark.parametrize("studied", [200_000, 400])
+def test_rows_that_break_a_rule_can_be_dropped(trips, studied, monkeypatch):
+    monkeypatch.setattr("mdcrbm._fit.passes.STUDIED_ROWS", studied)
+    weights = np.random.default_rng(0).uniform(1, 3, len(trips))
+    broken = (trips["mode"] == "driver") & (trips["age"] <= 30)
+    model = mdcrbm.RBM(rules=[{"mode": "driver", "age": {"at_most": 30}}], epochs=5)
+    with pytest.warns(mdcrbm.DataWarning, match=rf"^{broken.sum()} training row.*were dropped"):
+        model.fit(trips.assign(w=weights), weight="w", broken="drop")
+    assert model.total_weight == pytest.approx(weights[~broken].sum())
+    drawn = model.sample(20_000, seed=0)
+    assert drawn["age"][drawn["mode"] == "driver"].min() > 30

@@ -144,9 +144,27 @@ void Weighing::rank(const float* values, int count) {
   }
 }
 
+void Weighing::soften() {
+  rank(scores_.data(),
+       static_cast<int>(std::min<std::int64_t>(maths::kSoftened, model_.pool_size())));
+  const float power = maths::softening(members_.peak() - ranked_.back().value);
+  if (power == 1) return;
+  float before = 0;
+  float after = 0;
+  for (const Ranked& best : ranked_) {
+    before += std::exp(best.value - members_.peak());
+    after += std::exp(power * (best.value - members_.peak()));
+  }
+  const float level = members_.peak() + std::log(before / after);
+  for (const Ranked& best : ranked_)
+    scores_[best.member] = level + power * (best.value - members_.peak());
+  members_.assign(scores_.data(), static_cast<int>(scores_.size()));
+}
+
 // Priority sampling (Duffield, Lund and Thorup): keep the members with the highest mass over a
 // fixed uniform, and raise their masses to the first priority that was left out.
 std::array<Weighing::Start, kStarts> Weighing::choose_starts() {
+  soften();
   const Vector& luck = model_.candidates().luck;
   const float* mass = members_.mass();
   priorities_.resize(luck.size());

@@ -50,6 +50,8 @@ class Weighing {
   void score(const Row& row, int chunk, float* out);
   /// log P(the cell's mask | member), for a chunk of members. It holds until the next call.
   const float* masked(const Row& row, int column, int chunk);
+  /// See `maths::softening`.
+  void soften();
   /// Fills `groups_` with about `budget` groups of members that stand for them all.
   void thin(int budget);
 

@@ -38,6 +38,7 @@ struct Terms {
   bool stand_ins = true;
   const std::vector<Condition>* limits = nullptr;  ///< that every drawn row meets; see `Logic`
   const float* shift = nullptr;                    ///< of the visible biases
+  int asked = -1;                                  ///< the column whose probabilities are wanted
   int answered = -1;  ///< a column that takes its inner one's value, though that is unknown
 };
 

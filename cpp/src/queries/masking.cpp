@@ -11,14 +11,17 @@ namespace {
 // States that are less likely than the best by this much are ruled out. A cell that does not fit
 // always costs more, so that such states are left only if there is no other.
 constexpr float kNegligible = 7;
+// But where a tied column is asked about, near states count too. If few rows had the known cells,
+// those tell more of it than the few do.
+constexpr float kNegligibleIfAsked = 10;
 constexpr double kLeastChance = 1e-9;
 
 float log_of(double chance) { return static_cast<float>(std::log(std::max(chance, kLeastChance))); }
 
 /// Returns the best score, and leaves the others relative to it.
-float keep_the_best(List<float>& scores) {
+float keep_the_best(List<float>& scores, float negligible) {
   const float best = *std::max_element(scores.begin(), scores.end());
-  for (float& score : scores) score = score < best - kNegligible ? kExcluded : score - best;
+  for (float& score : scores) score = score < best - negligible ? kExcluded : score - best;
   return best;
 }
 
@@ -85,11 +88,16 @@ bool Masking::mask_source(int source) {
   return settled;
 }
 
+bool Masking::is_asked(int source) const {
+  const Lookup* lookup = terms_.asked >= 0 ? logic_.lookup_of(terms_.asked) : nullptr;
+  return lookup != nullptr && lookup->source == source && lookup->inner < 0 && lookup->equal < 0;
+}
+
 // The rarer a value, the less likely it is to be the one that departs from the table.
 void Masking::weigh_filled(const Lookup& lookup, std::int64_t row, List<float>& scores) const {
   const float share = logic_.roles_[lookup.column].listed[table_.states(lookup.column, row)];
-  const float cost =
-      std::min(log_of(lookup.doubt), -kNegligible) + log_of(share > 0 ? share : 1) - 1;
+  const float least = is_asked(lookup.source) ? 0 : kNegligible + 1;
+  const float cost = std::min(log_of(lookup.doubt), -least) + log_of(share > 0 ? share : 1);
   for (std::size_t state = 0; state < scores.size(); ++state) {
     if (scores[state] == kExcluded || logic_.fits(lookup, lookup.labels[state], table_, row))
       continue;
@@ -122,12 +130,13 @@ Masking::Finding Masking::find(int source, std::int64_t row) {
     finding.contradicted = lookup->column;
     scores = before;
   }
-  finding.misfit = keep_the_best(scores);
+  const float negligible = is_asked(source) ? kNegligibleIfAsked : kNegligible;
+  finding.misfit = keep_the_best(scores, negligible);
   // No number of empty cells outweighs one that is filled.
   for (const Lookup* lookup : users) {
     if (!table_.knows(lookup->column, row)) weigh_empty(*lookup, row, scores);
   }
-  keep_the_best(scores);
+  keep_the_best(scores, negligible);
   const auto best = std::max_element(scores.begin(), scores.end());
   for (const Lookup* lookup : users) {
     int agreed = lookup->labels[best - scores.begin()];

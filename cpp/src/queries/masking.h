@@ -41,6 +41,7 @@ class Masking {
 
   bool mask_source(int source);
   [[nodiscard]] List<std::uint64_t> keys_of(int source) const;
+  [[nodiscard]] bool is_asked(int source) const;
   Finding find(int source, std::int64_t row);
   /// Both add what the row's cell says of each state of the source.
   void weigh_filled(const Lookup& lookup, std::int64_t row, List<float>& scores) const;

@@ -23,6 +23,29 @@ List<std::int64_t> all_of(const Table& table) {
   return rows_where(table.rows, [](std::int64_t /*row*/) { return true; });
 }
 
+/// Moves an answer that disregards some formula towards the weighted average of the particles'
+/// answers, as far as they differ by more than that average's noise (James and Stein).
+void move_towards(const float* each, const double* weights, std::size_t size, float* answer) {
+  const double squares = std::inner_product(weights, weights + kAveragedParticles, weights, 0.0);
+  if (squares == 0) return;
+  List<double> average(size);
+  double distance = 0;
+  double noise = 0;
+  for (std::size_t k = 0; k < size; ++k) {
+    double variance = 0;
+    for (std::size_t i = 0; i < kAveragedParticles; ++i) {
+      average[k] += weights[i] * each[i * size + k];
+      variance += std::pow(each[i * size + k] - answer[k], 2) / kAveragedParticles;
+    }
+    const double scale = (answer[k] + average[k]) / 2 + 1e-6;
+    distance += std::pow(average[k] - answer[k], 2) / scale;
+    noise += squares * variance / scale;
+  }
+  const double step = distance > noise ? 1 - noise / distance : 0;
+  for (std::size_t k = 0; k < size; ++k)
+    answer[k] += static_cast<float>(step * (average[k] - answer[k]));
+}
+
 }  // namespace
 
 // Every row has the same keys, so that rows which differ a little get answers that do.
@@ -57,36 +80,25 @@ List<float> Predictor::expect(const Deduced& given, const Rows& rows, int width,
                               Execution execution, const Query& query) const {
   const std::size_t size = width;
   List<float> out(rows.size() * size);
-  const auto place_of = [&](std::int64_t row) {
-    return &out[(std::lower_bound(rows.begin(), rows.end(), row) - rows.begin()) * size];
-  };
-  Rows open;
-  Rows plain;
-  for (const std::int64_t row : rows)
-    (logic_.is_open(given.table, row) ? open : plain).push_back(row);
-  if (static_cast<std::int64_t>(plain.size()) == given.table.rows) {
+  if (static_cast<std::int64_t>(rows.size()) == given.table.rows) {
     query(given.cells(given.table), out.data());
-    return out;
+  } else if (!rows.empty()) {
+    query(given.cells(given.table.take(rows)), out.data());
   }
-  if (!plain.empty()) query(given.cells(given.table.take(plain)), out.data());
-  for (std::size_t i = open.empty() ? 0 : plain.size(); i-- > 0;) {
-    std::copy_backward(&out[i * size], &out[i * size] + size, place_of(plain[i]) + size);
-  }
-  with_particles(given, open, kAveragedParticles, execution,
-                 [&](const Rows& chunk, const Particles& particles) {
-                   List<float> each(particles.table.rows * size);
-                   query(given.cells(particles.table), each.data());
-                   for (std::size_t i = 0; i < chunk.size(); ++i) {
-                     float* sum = place_of(chunk[i]);
-                     std::fill_n(sum, size, 0.0F);
-                     for (std::size_t at = i * particles.copies; at < (i + 1) * particles.copies;
-                          ++at) {
-                       const auto weight = static_cast<float>(particles.weights[at]);
-                       for (std::size_t k = 0; k < size; ++k)
-                         sum[k] += weight * each[at * size + k];
-                     }
-                   }
-                 });
+  Rows open;
+  std::copy_if(rows.begin(), rows.end(), std::back_inserter(open),
+               [&](std::int64_t row) { return logic_.is_open(given.table, row); });
+  with_particles(
+      given, open, kAveragedParticles, execution,
+      [&](const Rows& chunk, const Particles& particles) {
+        List<float> each(particles.table.rows * size);
+        query(given.cells(particles.table), each.data());
+        for (std::size_t i = 0; i < chunk.size(); ++i) {
+          const auto place = std::lower_bound(rows.begin(), rows.end(), chunk[i]) - rows.begin();
+          const std::size_t first = i * kAveragedParticles;
+          move_towards(&each[first * size], &particles.weights[first], size, &out[place * size]);
+        }
+      });
   return out;
 }
 
@@ -161,6 +173,7 @@ bool Predictor::is_dated_by_its_end(int column, const Table& table, std::int64_t
 
 Terms Predictor::terms_for(int column, bool lenient) const {
   Terms terms{lenient};
+  terms.asked = column;
   // A guess is too rough an answer for the number that it stands for, or for what follows from it.
   const auto& formulas = model_.links.formulas;
   terms.stand_ins =
@@ -196,8 +209,7 @@ void Predictor::probabilities(Table given, Terms terms, int column, Execution ex
   Rows drawn;
   Rows computed;
   // A tied column keeps its doubt, even where the others seem to settle it.
-  const bool is_tied =
-      lookup != nullptr && lookup->doubt > 0 && table.rows > 0 && lookup->equal < 0;
+  const bool is_tied = lookup != nullptr && lookup->doubt > 0 && !logic_.tracks(column);
   const bool may_draw = !model_.links.formulas.empty() || lookup != nullptr;
   for (std::int64_t row = 0; row < table.rows; ++row) {
     if (table.knows(column, row) && !(is_tied && table.knows(lookup->source, row) && !has_inner)) {

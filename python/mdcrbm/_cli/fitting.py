@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._base.checks import names_of
 from .._base.errors import InputError
+from .._columns.rules import Broken
 from .._columns.schema import Declarations, read_declarations, to_toml
 from .._columns.zones import Zones
 from .._fit.dataset import Dataset
@@ -68,6 +69,7 @@ def _fit(
         group=group,
         columns=arguments.columns,
         target=arguments.target,
+        broken=arguments.broken,
         checkpoint=checkpoint,
         client=arguments.scheduler,
     )
@@ -96,6 +98,7 @@ def update(arguments: Arguments) -> None:
         weight=arguments.weight,
         group=arguments.group,
         target=arguments.target,
+        broken=arguments.broken,
         checkpoint=arguments.checkpoint,
         client=arguments.scheduler,
     )
@@ -120,7 +123,8 @@ def _study(declared: Declarations, arguments: Arguments) -> Dataset:
     targets = names_of(getattr(arguments, "target", None))
     columns = arguments.columns and names_of([*arguments.columns, *targets])
     roles = arguments.weight, arguments.group
-    preparation = Preparation(declared, columns, *roles, arguments.threads)
+    broken: Broken = getattr(arguments, "broken", "error")
+    preparation = Preparation(declared, columns, *roles, arguments.threads, broken=broken)
     with workers_for(None, arguments.scheduler) as workers:
         source = open_table(rows_of(arguments), preparation.is_used, workers, arguments.threads)
         return preparation.run(source, workers).data

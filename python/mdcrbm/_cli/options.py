@@ -52,6 +52,7 @@ def _add_scheduler(add: Add) -> None:
 def _add_fitting(add: Add) -> None:
     add("-o", "--output", required=True, help="the model file, such as model.safetensors")
     add("--target", help="favour the prediction of these", **NAMES)
+    add("--broken", choices=["error", "drop"], default="error", help="for rows that break a rule")
     add("--checkpoint", metavar="FILE", help="keep the progress here, and go on from it")
     add("-q", "--quiet", action="store_true", help="show no progress and no summary")
 

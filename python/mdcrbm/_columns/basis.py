@@ -13,10 +13,6 @@ FEWEST_STATES_FOR_SPLINES = 4
 STATES_PER_INTERVAL = 6
 MOST_INTERVALS = 48
 COARSE_INTERVALS = 3
-# A state that the splines already cover needs more evidence to depart from them.
-DEPARTURE_PENALTY = 2
-ADDED_ROWS = 200
-MOST_ADDED = 0.5  # to a variance
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,11 +23,11 @@ class Basis:
     state: NDArray[np.int64]
     coefficient: NDArray[np.int64]
     factor: Floats
-    strictness: Floats  # of the penalty, by coefficient row
+    leads: Floats  # by coefficient row: 0 if it only departs from splines, and else 1
 
     @property
     def coefficients(self) -> int:
-        return len(self.strictness)
+        return len(self.leads)
 
     @classmethod
     def separate(cls, states: int) -> Self:
@@ -73,9 +69,7 @@ class Basis:
     def _departures(cls, own: NDArray[np.bool_]) -> Self:
         """Separate weights for the states in `own`, and none for the others."""
         ones = np.ones(own.sum())
-        return cls(
-            len(own), np.flatnonzero(own), np.arange(len(ones)), ones, DEPARTURE_PENALTY * ones
-        )
+        return cls(len(own), np.flatnonzero(own), np.arange(len(ones)), ones, 0 * ones)
 
     @classmethod
     def summed(cls, bases: Sequence["Basis"]) -> Self:
@@ -87,7 +81,7 @@ class Basis:
             apart.state[order] % states,
             apart.coefficient[order],
             apart.factor[order],
-            apart.strictness,
+            apart.leads,
         )
 
     @classmethod
@@ -100,7 +94,7 @@ class Basis:
             np.concatenate([b.state + first_state[i] for i, b in enumerate(bases)]),
             np.concatenate([b.coefficient + first_coefficient[i] for i, b in enumerate(bases)]),
             np.concatenate([basis.factor for basis in bases]),
-            np.concatenate([basis.strictness for basis in bases]),
+            np.concatenate([basis.leads for basis in bases]),
         )
 
     def of_states(self, states: NDArray[np.int64]) -> "Basis":
@@ -109,9 +103,7 @@ class Basis:
         counts = np.diff(first)[states]
         state = np.arange(len(states)).repeat(counts)
         terms = first[states][state] + np.arange(len(state)) - (counts.cumsum() - counts)[state]
-        return Basis(
-            len(states), state, self.coefficient[terms], self.factor[terms], self.strictness
-        )
+        return Basis(len(states), state, self.coefficient[terms], self.factor[terms], self.leads)
 
     def arrays(self) -> tuple[Any, ...]:
         """As the core takes it."""
@@ -124,19 +116,15 @@ class Basis:
         terms = coefficients[self.coefficient] * self.factor[:, None]
         return np.add.reduceat(terms, self._first_terms()[:-1])
 
-    def penalty(self, state_shares: Floats, rows: int) -> Floats:
-        """In proportion to each feature's spread, as is the noise in its gradient.
-
-        A feature that few of the `rows` have counts as commoner, or it would learn them by heart.
-        """
+    def variances(self, state_shares: Floats) -> Floats:
+        """Of the factor that each coefficient row has."""
         mean, square = (
             np.bincount(
                 self.coefficient, state_shares[self.state] * self.factor**power, self.coefficients
             )
             for power in (1, 2)
         )
-        added = min(ADDED_ROWS / rows, MOST_ADDED)
-        return self.strictness * np.sqrt(np.maximum(square - mean**2, 0) + added)
+        return np.maximum(square - mean**2, 0)
 
 
 def _splines(rank: NDArray[np.int64], intervals: int, cyclic: bool) -> Floats:

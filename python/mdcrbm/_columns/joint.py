@@ -51,20 +51,19 @@ class Joint(Hidden):
     def __reduce__(self) -> tuple[object, ...]:
         return Joint, (self.name, self.members, self.rows)
 
-    def member_bases(self, *, smooth: bool) -> list[Basis]:
+    def member_bases(self) -> list[tuple[Basis, Indices]]:
+        """Each with the member's class in every state."""
         bases = []
         for variable, entries in self.members:
-            if entries.min() < 0 or entries.max() == variable.states:
-                classes, entries = np.unique(entries, return_inverse=True)
-                bases.append(Basis.separate(len(classes)).of_states(entries))
+            present, classes = np.unique(entries, return_inverse=True)
+            if present[0] < 0 or present[-1] == variable.states:
+                bases.append((Basis.separate(len(present)).of_states(classes), classes))
             else:
-                bases.append(variable.basis(smooth=smooth).of_states(entries))
+                bases.append((variable.basis(smooth=True).of_states(entries), classes))
         return bases
 
     def basis(self, *, smooth: bool) -> Basis:
-        return (
-            Basis.summed(self.member_bases(smooth=True)) if smooth else Basis.separate(self.states)
-        )
+        return Basis.summed([basis for basis, _ in self.member_bases()])
 
 
 def inner_of(variable: Variable, name: str) -> Variable:

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from .numbers import Numbers
 from .variable import Variable
 
 Rule = Mapping[str, object]
+Broken = Literal["error", "drop"]  # what a fit does with rows that break a rule
 
 BOUNDS = ("below", "at_most", "above", "at_least")
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.arrays import Indices
 from .._columns.joint import Joint, inner_of
+from .._columns.labels import Labels
 from .._columns.links import EQUAL, INNER, Link
 from .._columns.numbers import Numbers
 from .._columns.types import Real
@@ -14,7 +15,7 @@ from .._columns.variable import Variable
 from . import lookups
 from .draft import Draft
 from .links import Linking
-from .skips import find_skips
+from .skips import find_series, find_skips
 from .ties import MOST_STATES, UNKNOWN, Member, Tying, combined, fixed_by_two, member_of, reporting
 
 
@@ -41,7 +42,6 @@ class Blocks:
 
     def _tie(self, names: list[str]) -> Tying:
         drafts = self.drafts
-        sources = {link.parts[0] for link in self.links.values() if link.kind == "fixed_by"}
         inputs = {name for link in self.links.values() for name in link.inputs}
         numbers = [drafts[name] for name in names if isinstance(drafts[name].variable, Numbers)]
         members = {name: member_of(drafts[name], numbers) for name in names}
@@ -49,10 +49,12 @@ class Blocks:
             copied = member.equal is not None and members[member.equal.name].equal is not None
             if copied or name in inputs:
                 members[name] = member = dataclasses.replace(member, equal=None)
-            if name in sources and not member.listed.all():
-                del members[name]
+            if self._is_source(name):
+                members[name] = dataclasses.replace(member, is_source=True)
+                if not member.listed.all():
+                    del members[name]
         for name in [gate for skip in self.skips for gate in skip.gates if gate not in self.links]:
-            members[name] = member_of(drafts[name], []).whole()
+            members[name] = dataclasses.replace(member_of(drafts[name], []).whole(), is_source=True)
         for skip in self.skips:
             draft, own = drafts[skip.column], members.get(skip.column)
             is_gate = any(
@@ -72,7 +74,25 @@ class Blocks:
         self._join_triples(tying, untouched, inputs)
         if names:
             tying.find()
+        self._join_series(tying, untouched)
         return tying
+
+    def _join_series(self, tying: Tying, names: list[str]) -> None:
+        """Later legs that are marked by a label such as "N/A", however few rows have them."""
+        labels = [
+            self.drafts[name] for name in names if isinstance(self.drafts[name].variable, Labels)
+        ]
+        for series in find_series(labels, _last_label):
+            for draft, none in series:
+                member = tying.members[draft.name]
+                if len(tying.block_of[draft.name]) == 1 and not member.is_source:
+                    tying.members[draft.name] = member.by_state(none)
+            tying.join(draft.name for draft, _ in series if draft.variable.states > 1)
+
+    def _is_source(self, name: str) -> bool:
+        return any(
+            link.kind == "fixed_by" and link.parts == (name,) for link in self.links.values()
+        )
 
     def _join_triples(self, tying: Tying, names: list[str], inputs: Collection[str]) -> None:
         def whole(draft: Draft) -> Draft | None:
@@ -88,7 +108,10 @@ class Blocks:
 
         drafts = [d for name in names if (d := whole(self.drafts[name])) and d.variable.states > 1]
         for triple in fixed_by_two(drafts):
-            members = [Member(draft, np.ones(draft.variable.states, bool)) for draft in triple]
+            members = [
+                Member(draft, np.ones(draft.variable.states, bool), is_source=True)
+                for draft in triple
+            ]
             is_new = any(not tying.members[draft.name].listed.all() for draft in triple)
             if (is_new or not _pairwise_tied(members)) and tying.join_if_compact(*members):
                 self.drafts.update({draft.name: draft for draft in triple})
@@ -155,6 +178,14 @@ class Blocks:
                 )
                 if base in self.links or base in self.ruled or not alike:
                     self.links[name] = dataclasses.replace(link, typical=None)
+
+
+def _last_label(draft: Draft, last: Draft) -> int:
+    """The column's state for the commonest label of the last in its series."""
+    assert isinstance(draft.variable, Labels)
+    assert isinstance(last.variable, Labels)
+    label = last.variable.labels[np.bincount(last.states[last.states >= 0]).argmax()]
+    return draft.variable.labels.index(label) if label in draft.variable.labels else -2
 
 
 def _pairwise_tied(members: Sequence[Member]) -> bool:

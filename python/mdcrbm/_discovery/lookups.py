@@ -123,6 +123,13 @@ def _changes(values: Floats, states: Indices, variable: Numbers) -> list[float]:
     at = np.flatnonzero((np.diff(smooth) != 0) & (np.diff(values) > 0))
     if (smooth != states[rows]).mean() > 0.01 or LEAST_GAIN * len(at) > len(rows):
         return []
+    # Kinds of trip that merely differ much have few rows where they meet, and a band has many.
+    edges = values[
+        (at[:, None] + np.array([-3, -1, 1, 3]) * max(len(rows) // 100, 3)).clip(0, len(rows) - 1)
+    ]
+    below, across, above = np.diff(edges).T
+    if (across > 2 * np.minimum(below, above) + 2 * variable.codec.grid).sum() > len(at) / 2:
+        return []
     steps = [scale * 10.0**power for power in range(9, -10, -1) for scale in (5, 1)]
     steps = [DAY, 3600, 60, *steps] if variable.day == DAY else steps
     # The roundest value between two rows is the likeliest bound, and is neither's own.

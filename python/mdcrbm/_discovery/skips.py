@@ -1,8 +1,9 @@
 """Finds skipped questions: cells that are empty because of what another column holds."""
 
 import dataclasses
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,12 @@ def find_skips(drafts: dict[str, Draft], names: Sequence[str], gates: Sequence[s
         and not drafts[name].variable.column.units
     ]
     gates = [name for name in gates if emptied and 1 < drafts[name].variable.states <= MOST_STATES]
-    earlier = dict(_series([drafts[name] for name in names]))
+    earlier: dict[str, tuple[str, ...]] = {}
+    twins: dict[bytes, str] = {}
+    for series in find_series([drafts[name] for name in names], lambda draft, last: -1):
+        for i, (draft, _) in enumerate(series):
+            twin = twins.setdefault((draft.states < 0).tobytes(), draft.name)
+            earlier[draft.name] = (*(before.name for before, _ in series[max(i - 1, 0) : i]), twin)
     found = []
     for name in emptied:
         empty = drafts[name].states < 0
@@ -76,30 +82,26 @@ def find_skips(drafts: dict[str, Draft], names: Sequence[str], gates: Sequence[s
     return found
 
 
-def _series(drafts: Sequence[Draft]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Columns such as the legs of a trip, each filled only where the one before is.
+def find_series(
+    drafts: Sequence[Draft], none_of: Callable[[Draft, Draft], int]
+) -> Iterator[list[tuple[Draft, int]]]:
+    """Columns such as a trip's later legs, each filled only where the one before is.
 
-    Each comes with those that it must be tied to: the one before, and those of the same number.
+    Each comes with the state in which it is not filled, which `none_of` gives from it and the last.
     """
     numbered: dict[str, dict[int, Draft]] = {}
     for draft in drafts:
         if match := re.fullmatch(r"(.*?)(\d+)(\D*)", draft.name):
             numbered.setdefault(f"{match[1]} {match[3]}", {})[int(match[2])] = draft
-    seen: dict[bytes, str] = {}
     for series in numbered.values():
-        if len(series) < 3 or sorted(series) != list(range(1, len(series) + 1)):
+        columns = [series[n] for n in itertools.takewhile(series.__contains__, itertools.count(1))]
+        if len(columns) < 3:
             continue
-        columns = [series[number] for number in sorted(series)]
-        filled = np.array([draft.states >= 0 for draft in columns])
+        later = [(draft, none_of(draft, columns[-1])) for draft in columns[1:]]
+        filled = np.array([draft.states != none for draft, none in later])
         nested = (filled[1:] & ~filled[:-1]).sum() <= MOST_ANSWERS * filled[1:].sum()
-        dwindles = (
-            filled[-1].mean() < filled[0].mean() / 2
-            and len({type(d.variable) for d in columns}) == 1
-        )
-        for i in range(1, len(columns)) if nested and dwindles else ():
-            twin = seen.setdefault(filled[i].tobytes(), columns[i].name)
-            before = [columns[i - 1].name] if i > 1 else []
-            yield columns[i].name, (*before, twin)
+        if nested and filled[-1].mean() < filled[0].mean() / 2 and not filled[0].all():
+            yield later
 
 
 def _by_gates(name: str, drafts: dict[str, Draft], names: Sequence[str]) -> Skip | None:

@@ -23,11 +23,12 @@ SEARCHED_ROWS = 30_000
 SEARCHED_PRODUCTS = 2e10
 # A cell is void if it has this share of the rows that independent columns would give it, or less.
 VOID = 0.03
-FEWEST_EXPECTED = 12
+FEWEST_EXPECTED = 10
 LEAST_VOID = 0.04  # the share of rows that independent columns would put in void cells
-ISLAND = 0.8  # or the share of one class's rows, on each side
+SURE = 4  # standard errors
+ISLAND = 0.8
 ISLAND_PRIORITY = 0.3
-SPLIT = True
+WORTH = 0.015  # the rows whose combination may go unlisted, for each that is kept out of a void
 MOST_STATES = 400
 MOST_UNSEEN = 0.01  # the share of rows whose combination no other group has
 
@@ -40,6 +41,7 @@ class Member:
     listed: Flags  # by state
     skipped: Flags | None = None  # by studied row
     equal: Draft | None = None
+    is_source: bool = False  # of a lookup, which then needs all its states
 
     @property
     def name(self) -> str:
@@ -65,6 +67,9 @@ class Member:
         present[0] = True
         return (present.cumsum() - 2)[shifted]
 
+    def by_state(self, state: int) -> "Member":
+        return dataclasses.replace(self, listed=np.arange(len(self.listed)) == state)
+
     def whole(self) -> "Member":
         return dataclasses.replace(self, listed=np.ones_like(self.listed), equal=None)
 
@@ -89,7 +94,9 @@ def member_of(draft: Draft, others: Sequence[Draft]) -> Member:
     listed = np.append(
         is_value & (shares[: variable.magnitudes] >= COMMON), np.ones(len(codec.codes), bool)
     )
-    return Member(draft, listed, equal=_often_equal(draft, listed, others))
+    if (equal := _often_equal(draft, listed, others)) is not None:
+        listed[: variable.magnitudes] &= codec.centres == 0
+    return Member(draft, listed, equal=equal)
 
 
 def _often_equal(draft: Draft, listed: Flags, others: Sequence[Draft]) -> Draft | None:
@@ -151,15 +158,26 @@ class Tying:
         block = list(dict.fromkeys(other for name in names for other in self.block_of[name]))
         self.block_of.update(dict.fromkeys(block, block))
 
-    def join_if_compact(self, *members: Member) -> bool:
-        """Only if few combinations would be listed, and nearly all that occur."""
+    def _size(self, members: Iterable[Member]) -> tuple[float, float]:
+        """The combinations that would be listed, and the share of rows that have another."""
+        joint = combined(member.classes for member in members)
+        groups, known = reporting(joint, self.groups), joint[joint >= 0]
+        return (groups > 1).sum(), (groups[known] == 1).mean() if len(known) else np.inf
+
+    def join_if_compact(self, *members: Member, strength: float = 1) -> bool:
+        """Only if few combinations would be listed, and few that occur would be lost by it."""
         names = dict.fromkeys(name for member in members for name in self.block_of[member.name])
         changed = {member.name: member for member in members}
-        joint = combined((self.members | changed)[name].classes for name in names)
-        if not (known := joint[joint >= 0]).size:
-            return False
-        groups = reporting(joint, self.groups)
-        if (groups > 1).sum() > MOST_STATES or (groups[known] == 1).mean() > MOST_UNSEEN:
+        states, unseen = self._size((self.members | changed)[name] for name in names)
+        blocks = ([self.members[name] for name in self.block_of[m.name]] for m in members)
+        before = np.max(
+            [(0, 0), *(self._size(block) for block in blocks if len(block) > 1)], axis=0
+        )
+        # A block that skipped questions have made large may still take what adds nothing.
+        most_states, most_unseen = np.maximum(1.1 * before, (MOST_STATES, MOST_UNSEEN))
+        if states > most_states or unseen > min(
+            most_unseen, before[1] + WORTH * (strength + LEAST_VOID)
+        ):
             return False
         self.members |= changed
         self.join(names)
@@ -167,28 +185,23 @@ class Tying:
 
     def find(self) -> None:
         members = [member for member in self.members.values() if member.classes.max() > 0]
-        for first, second, special in _tied_pairs(members, self.groups):
-            if self.block_of[first] is self.block_of[second]:
-                continue
-            pair = self.members[first], self.members[second]
-            if self.join_if_compact(*pair) or not SPLIT:
-                continue
-            # A column that is tied by one label, such as "not asked", may enter by that alone.
-            for alone, other, entry in zip(pair, pair[::-1], special, strict=True):
-                if (
-                    len(self.block_of[alone.name]) == 1
-                    and alone.listed.all()
-                    and alone.classes.max() > 1
-                    and entry < len(alone.listed)
-                ):
-                    split = dataclasses.replace(alone, listed=np.arange(len(alone.listed)) == entry)
-                    if self.join_if_compact(split, other):
-                        break
+        for names, entries, strength in _tied_pairs(members, self.groups):
+            pair = [self.members[name] for name in names]
+            if self.block_of[names[0]] is not self.block_of[names[1]]:
+                views = [pair, *self._split(pair, entries), *self._split(pair[::-1], entries[::-1])]
+                any(self.join_if_compact(*view, strength=strength) for view in views)
+
+    def _split(self, pair: Sequence[Member], entries: Sequence[int]) -> Iterator[list[Member]]:
+        """A column that is tied by one label, such as "not asked", may enter by that alone."""
+        alone, other = pair
+        is_whole = alone.listed.all() and alone.skipped is None and alone.classes.max() > 1
+        if is_whole and len(self.block_of[alone.name]) == 1 and not alone.is_source:
+            yield [alone.by_state(entries[0]), other]
 
 
 def _tied_pairs(
     members: Sequence[Member], groups: Indices
-) -> Iterator[tuple[str, str, tuple[int, int]]]:
+) -> Iterator[tuple[tuple[str, str], tuple[int, int], float]]:
     """The most tightly tied first, each with the entry by which either is tied most."""
     if len(members) < 2:
         return
@@ -206,24 +219,27 @@ def _tied_pairs(
     margins = np.add.reduceat(counts, first, axis=1)  # among the rows that the other column has
     totals = np.add.reduceat(margins, first).clip(1)
     expected = margins[:, column] * margins[:, column].T / totals[np.ix_(column, column)]
-    sure = expected >= FEWEST_EXPECTED * np.minimum.outer(repeats, repeats)[np.ix_(column, column)]
-    void = np.add.reduceat(expected * (sure & (counts <= VOID * expected)), first, axis=1)
-    strength = np.add.reduceat(void, first) / totals
-    # A rare class and its partner, each of which hardly occurs without the other.
-    partners = counts >= ISLAND * np.maximum(margins[:, column], margins[:, column].T)
-    partners &= (
-        counts >= FEWEST_EXPECTED * np.minimum.outer(repeats, repeats)[np.ix_(column, column)]
-    ) & (counts > 5 * expected)
-    islands = np.add.reduceat(np.add.reduceat(partners, first, axis=1), first) > 0
-    pairs = np.argwhere(np.triu((strength >= LEAST_VOID) | islands, 1))
+    alike = np.minimum.outer(repeats, repeats)
+
+    def by_pair(cells: Floats) -> Floats:
+        return np.add.reduceat(np.add.reduceat(cells, first, axis=1), first)
+
+    chance = np.exp(-expected / alike[np.ix_(column, column)])  # that a cell is empty
+    void = expected * ((counts <= VOID * expected) - chance)
+    excess, noise = by_pair(void), np.sqrt(by_pair(expected**2 * chance * (1 - chance)))
+    # The squared canonical correlations. One near 1 is an island, however few its rows.
+    islands = by_pair(counts**2 / expected.clip(1e-9)) / totals - 1 >= ISLAND
+    strength = excess / totals
+    is_sure = excess >= FEWEST_EXPECTED * alike + SURE * noise
+    pairs = np.argwhere(np.triu(is_sure & ((strength >= LEAST_VOID) | islands), 1))
 
     def entry(own: int, other: int) -> int:
-        chosen = void[first[own] : first[own] + sizes[own], other].argmax()
+        chosen = void[np.ix_(column == own, column == other)].sum(axis=1).argmax()
         return int(members[own].entries[(members[own].classes == chosen).argmax()])
 
     priority = strength + ISLAND_PRIORITY * islands
     for i, j in pairs[np.argsort(-priority[tuple(pairs.T)], kind="stable")]:
-        yield members[i].name, members[j].name, (entry(i, j), entry(j, i))
+        yield (members[i].name, members[j].name), (entry(i, j), entry(j, i)), strength[i, j]
 
 
 def fixed_by_two(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, Draft, Draft]]:

@@ -16,7 +16,7 @@ from .._columns.variable import States
 from .._totals import tilting
 from .dataset import Dataset
 from .moments import Moment, Scores, given_members, list_moments, list_shares
-from .penalty import Parameters
+from .objective import Parameters
 from .pool import Pool, engine_of
 from .thin_zones import smoothed
 

@@ -30,6 +30,19 @@ def totals(variables: Sequence[Variable], states: States, weights: Floats) -> li
     ]
 
 
+def design_effect(cells: NDArray[np.integer], groups: Indices, shares: Floats) -> float:
+    """The variance of the state counts with whole groups drawn, over that with rows drawn."""
+    sizes = np.bincount(groups)
+    if sizes.max(initial=0) <= 1:
+        return 1
+    purity = (shares**2).sum()
+    repeats = np.unique(groups * len(shares) + cells, return_counts=True)[1]
+    clustered = (
+        (repeats**2).sum() - 2 * (sizes[groups] * shares[cells]).sum() + purity * (sizes**2).sum()
+    )
+    return max(float(clustered / (len(cells) * max(1 - purity, 1e-9))), 1)
+
+
 class Census(NamedTuple):
     """Of every row of the table."""
 
@@ -89,6 +102,13 @@ class Dataset:
     def independent_bias(self) -> Floats:
         pairs = zip(self.variables, self.shares, strict=True)
         return np.concatenate([variable.independent_bias(shares) for variable, shares in pairs])
+
+    @functools.cached_property
+    def design_effects(self) -> Floats:
+        """For each column, how many of its cells count as one."""
+        known = ~is_drawn(self.variables, self.states)
+        columns = zip(self.states, known, self.shares, strict=True)
+        return np.array([design_effect(c[k], self.groups[k], shares) for c, k, shares in columns])
 
     @functools.cached_property
     def label_pairs(self) -> list[tuple[int, int]]:

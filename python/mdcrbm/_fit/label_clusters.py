@@ -4,7 +4,6 @@ Zones have no order for splines to follow. Neighbours on the map are clustered o
 those that occur with the same other values. A rare zone then borrows from its clusters.
 """
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,8 +31,6 @@ POWERS = 12
 LEVELS = ((3, 768), (12, 192), (48, 48))  # labels per cluster, and the most clusters
 NEAREST = 3
 ROUNDS = 6
-STRICTNESS = 0.75  # of the penalty; more would blur which zones trade trips
-MAP_STRICTNESS = 1
 SOFTNESS = 0.01  # of the squared distances, beside a cluster's usual one
 
 
@@ -64,21 +61,21 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
     partners = dict(data.label_pairs) | {j: i for i, j in data.label_pairs}
     found: dict[int, Basis] = {}
     with serial_blas():
-        mapped = _points(data.geography)
+        mapped = on_map(data.geography)
         for i in columns:
             if i in mapped:
-                found[i] = _basis(mapped[i], data.shares[i], rng, MAP_STRICTNESS)
+                found[i] = _basis(mapped[i], data.shares[i], rng)
                 continue
             partner = partners.get(i, i)
             if partner in found and partner not in mapped:
                 found[i] = found[partner]
                 continue
             counts = sparse.hstack([company(j) for j in sorted({i, partner})], format="csr")
-            found[i] = _basis(_directions(counts, rng), data.shares[i], rng, STRICTNESS)
+            found[i] = _basis(_directions(counts, rng), data.shares[i], rng)
     return found
 
 
-def _points(geography: _core.Geography) -> dict[int, Floats]:
+def on_map(geography: _core.Geography) -> dict[int, Floats]:
     """For each column on the map, where its labels lie."""
     everywhere = np.arange(len(geography.ids), dtype=np.int32)
     points = geography.points.reshape(-1, 2).astype(float)
@@ -93,9 +90,8 @@ def _points(geography: _core.Geography) -> dict[int, Floats]:
     }
 
 
-def _basis(points: Floats, shares: Floats, rng: np.random.Generator, strictness: float) -> Basis:
-    whole = Basis.summed([Basis.separate(len(points)), *_clusters(points, shares, rng)])
-    return dataclasses.replace(whole, strictness=strictness * whole.strictness)
+def _basis(points: Floats, shares: Floats, rng: np.random.Generator) -> Basis:
+    return Basis.summed([Basis.separate(len(points)), *_clusters(points, shares, rng)])
 
 
 def _marks(variable: Variable, states: np.ndarray) -> Any:

@@ -5,7 +5,7 @@ A small table is its own summary, and a single batch.
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .. import _core
 from .._base.errors import InputError, require_columns
 from .._base.progress import progress_bar
 from .._base.threads import thread_count
+from .._columns.rules import Broken
 from .._columns.schema import Declarations
 from .._columns.types import Categorical, Ignore
 from .._discovery.draft import Study
@@ -50,6 +51,11 @@ class Preparation:
     threads: int | None
     settings: Settings | None = None  # without them, nothing is kept to train on
     progress: bool | None = None
+    broken: Broken = "error"
+
+    def __post_init__(self) -> None:
+        if self.broken not in get_args(Broken):
+            raise InputError(f'broken must be "error" or "drop", not {self.broken!r}.')
 
     def is_used(self, name: str) -> bool:
         chosen = self.columns is None or name in self.columns
@@ -118,11 +124,8 @@ class Preparation:
 
         gathering, course = Gathering(coding, on_rows), None
         if small:
-            gathering.add(
-                tally(
-                    coding, coding.encode(np.arange(frame.rows), threads), positions, weights, keys
-                )
-            )
+            coded = coding.encode(np.arange(frame.rows), threads)
+            gathering.add(tally(coding, coded, positions, weights, keys))
         else:
             share = self._held_rows(len(coding.free)) / summary.size
             plan = None
@@ -134,7 +137,9 @@ class Preparation:
             jobs = source.jobs(encoder, _distinct(*coding.names, self.weight, group))
             shards = workers.deal(jobs, gathering.add, plan.stored if plan else 0, threads)
             course = plan and rounds.Course(plan, shards, np.concatenate(gathering.held))
-        data = self._dataset(gathering, group, holdout, float(summary.total_weight))
+        data = self._dataset(
+            gathering, group, holdout, float(summary.total_weight) - mean * gathering.dropped
+        )
         return Prepared(data, course)
 
     @staticmethod
@@ -144,7 +149,7 @@ class Preparation:
     def _dataset(
         self, gathering: Gathering, group: str | None, holdout: Holdout, total_weight: float
     ) -> Dataset:
-        gathering.check_rules()
+        gathering.check_rules(self.broken)
         coding, kept = gathering.coding, Kept.joined(gathering.kept)
         schema = dict(coding.schema)
         if group is not None and isinstance(schema.get(group), Ignore):

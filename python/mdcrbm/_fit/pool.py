@@ -16,7 +16,7 @@ from .._base.devices import Compute
 from .._columns.variable import States
 from .._model.notes import MOST_RECALL
 from .dataset import Dataset
-from .penalty import Parameters
+from .objective import Parameters
 
 # Sweeps and the inverse temperature before them, from the least mixing to the most. Chains drift
 # from the data where the model is imperfect, so they stop once they have lost their start.

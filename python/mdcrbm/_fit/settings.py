@@ -8,12 +8,12 @@ from .. import _core
 from .._base.checks import number_between, whole_number
 from .._base.errors import InputError, listing
 from .._base.records import Key
+from .penalty import default_strength
 
 METHODS = ("pseudo", "cd", "pcd")
 CLASSIC_POOL = 8192
 # Enough members that a sample needs no Gibbs sweep to hide their noise.
 LEAST_POOL, MOST_POOL = 2**16, 2**17
-WIDE = 14  # columns
 FEWEST_VALIDATION_GROUPS = 4
 MOST_VALIDATION_ROWS = 10_000
 
@@ -95,14 +95,12 @@ def rows_to_visit(rows: int) -> float:
 
 def plan(settings: Settings, rows: int, columns: int) -> Recipe:
     batch_size = settings.batch_size or 2 ** _clip(math.log2(2 * math.sqrt(rows)), 5, 10)
-    # The more columns, the better they single out a row, and the sooner a fit learns it by heart.
-    penalty = 0.2 * math.sqrt(max(columns / WIDE, 1))
     return Recipe(
         hidden=settings.hidden or 16 * _clip(math.sqrt(rows * columns) / 48, 3, 8),
         epochs=settings.epochs or _clip(rows_to_visit(rows) / max(rows, batch_size), 2, 200),
         batch_size=batch_size,
         learning_rate=settings.learning_rate or 0.05 * math.sqrt(_clip(batch_size, 64, 1024) / 256),
-        penalty=penalty if settings.penalty is None else settings.penalty,
+        penalty=default_strength(columns) if settings.penalty is None else settings.penalty,
         method=settings.method,
         gibbs_steps=settings.gibbs_steps,
         momentum=settings.momentum,

@@ -2,16 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Flags, Floats, Indices
-from .._base.errors import InputError
+from .._base.errors import InputError, warn
 from .._base.threads import thread_count
 from .._columns.geography import as_taught
-from .._columns.rules import describe
+from .._columns.rules import Broken, describe
 from .._columns.variable import States
 from .._discovery.table_codec import Coded, Coding
 from .._frames.frame import Frame
@@ -70,12 +70,25 @@ class Tally(NamedTuple):
     census: Census
     breaches: list[tuple[int, int]]  # for each rule, the number of rows and the first
     kept: Kept
+    dropped: float  # the weight of the rows that break a rule
     held: Records | None = None
+
+
+def without_broken(coded: Coded, *columns: Any) -> tuple[Any, ...]:
+    """The cells and other columns of the rows that break no rule. The breaches stay listed."""
+    if not any(map(len, coded.breaches)):
+        return coded, *columns
+    rows = np.delete(np.arange(coded.states.shape[1]), np.concatenate(coded.breaches))
+    leans = None if coded.leans is None else coded.leans[:, rows]
+    return coded._replace(states=coded.states[:, rows], leans=leans), *(c[rows] for c in columns)
 
 
 def tally(
     coding: Coding, coded: Coded, positions: Indices, weights: Floats, groups: Hashes
 ) -> Tally:
+    breaches = [(len(rows), int(positions[rows[0]]) if len(rows) else 0) for rows in coded.breaches]
+    dropped = float(sum(weights[rows].sum() for rows in coded.breaches))
+    coded, positions, weights, groups = without_broken(coded, positions, weights, groups)
     contents = weights.view(np.uint64) + scramble(groups) + scramble(positions, 1)
     for states in coded.states:
         contents = contents * np.uint64(0x100000001B3) + states
@@ -85,8 +98,7 @@ def tally(
         totals(coding.free, coded.states, np.rint(weights / WEIGHT_STEP) * WEIGHT_STEP),
         int(scramble(contents).sum()),
     )
-    breaches = [(len(rows), int(positions[rows[0]]) if len(rows) else 0) for rows in coded.breaches]
-    return Tally(census, breaches, Kept(coded.states, coded.leans, weights, groups))
+    return Tally(census, breaches, Kept(coded.states, coded.leans, weights, groups), dropped)
 
 
 class Plan(NamedTuple):
@@ -116,6 +128,7 @@ class Encoder:
         groups = group_keys(frame, self.group, positions)
         coded = self.coding.on(frame).encode(positions, thread_count(self.threads))
         result = tally(self.coding, coded, positions, weights, groups)
+        coded, positions, weights, groups = without_broken(coded, positions, weights, groups)
         coded = coded._replace(states=as_taught(self.coding.geography, coded.states, positions))
         shards, stored = (self.plan.shards, self.plan.stored) if self.plan else (1, 0)
         held = self.holdout.holds(groups)
@@ -138,6 +151,7 @@ class Gathering:
         nothing = [np.zeros(variable.states) for variable in coding.free]
         self.census = Census(0, nothing, nothing, 0)
         self.breaches = [(0, 0)] * len(coding.rules)
+        self.dropped = 0.0
         self.kept: list[Kept] = []
         self.held: list[Records] = []
 
@@ -154,14 +168,18 @@ class Gathering:
             (count + more, first if count else later)
             for (count, first), (more, later) in zip(self.breaches, batch.breaches, strict=True)
         ]
+        self.dropped += batch.dropped
         self.kept.append(batch.kept)
         if batch.held is not None:
             self.held.append(batch.held)
 
-    def check_rules(self) -> None:
+    def check_rules(self, broken: Broken) -> None:
         for rule, (count, first) in zip(self.coding.rules, self.breaches, strict=True):
+            found = (
+                f'{count:,} training row(s) break the rule "{describe(rule)}", the first being '
+                f"row {first + 1:,}."
+            )
+            if count and (broken == "error" or self.census.rows == 0):
+                raise InputError(f'{found} Correct them or the rule, or pass broken="drop".')
             if count:
-                raise InputError(
-                    f'{count:,} training row(s) break the rule "{describe(rule)}", the first '
-                    f"being row {first + 1:,}. Correct them, or the rule."
-                )
+                warn(f"{found} They were dropped.")

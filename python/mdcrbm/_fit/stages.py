@@ -1,7 +1,6 @@
 """The stages of `fit`, in order."""
 
 import dataclasses
-import math
 import pickle
 import zlib
 
@@ -24,12 +23,13 @@ from .._io.workers import Workers
 from .._model.fitted import Fitted
 from .._model.notes import ENOUGH_SUPPORT, Notes
 from .._totals.trip_ends import balanced
+from . import penalty
 from .account import give_account
 from .balancing import Calibration
 from .checkpoint import Checkpoint
 from .dataset import Dataset
+from .objective import Parameters
 from .passes import Preparation, Prepared
-from .penalty import Parameters
 from .pool import grow
 from .rounds import RoundTraining
 from .settings import Settings, plan
@@ -40,6 +40,7 @@ NEVER = -400  # the bias of a label that a column shares with another, but does 
 TARGET_WEIGHT = 8
 MOST_EMPTINESS_WEIGHT = 8
 BALANCING_ROWS = 1500  # for each zone
+MOST_REPEATS = 8
 
 
 def fit(
@@ -82,9 +83,8 @@ def fit(
         if course is None:
             training = Training(taught, recipe, *shared)
         else:
-            # The penalty follows the sampling noise, which is less than that of the rows in hand.
-            penalty = recipe.penalty * math.sqrt(data.rows / (reached * data.census.rows))
-            lighter = dataclasses.replace(recipe, penalty=penalty)
+            strength = penalty.for_more_rows(recipe.penalty, data, reached * data.census.rows)
+            lighter = dataclasses.replace(recipe, penalty=strength)
             training = RoundTraining(taught, lighter, *shared)
             training.follow(course, compute.backend, preparation.threads)
         origin = _origin(prepared, settings, targets, compute) if checkpoint else {}
@@ -221,10 +221,10 @@ def _column_weights(data: Dataset, targets: list[str], method: str) -> Floats:
     for name in targets:  # the list grows down to the free columns
         targets += [part for part in inputs.get(name, []) if part not in targets]
     emphasis = np.array([TARGET_WEIGHT if name in targets else 1 for name in names], float)
-    # A target's noise reaches every weight, so the penalty must count for more beside it.
-    emphasis /= max(np.sqrt(emphasis.max()), emphasis.mean())
+    emphasis = penalty.beside_targets(emphasis)
     # A column that is often empty has few cells to learn from, against many that the model drew
     # itself and that only confirm it.
     known = (data.states != _core.UNKNOWN).mean(axis=1).clip(1e-9)
     weights: Floats = emphasis * np.minimum(1 / known, MOST_EMPTINESS_WEIGHT)
-    return weights
+    # In a panel, what is said of a person on every trip would otherwise be learnt by heart.
+    return weights * np.minimum(MOST_REPEATS / data.design_effects, 1)

@@ -10,7 +10,7 @@ from .._base.devices import Compute
 from .._columns.geography import NOWHERE, SAME_ZONE, changed, places_of
 from .._columns.variable import States
 from .dataset import Dataset
-from .penalty import Parameters
+from .objective import Parameters
 from .pool import engine_of
 from .settings import Recipe, Settings
 

@@ -17,7 +17,8 @@ from .._columns.variable import States, Variable
 from .checkpoint import Arrays, Checkpoint
 from .dataset import Dataset, is_drawn
 from .history import History, coverage, record
-from .penalty import Parameters, trainer_arguments
+from .objective import Parameters, trainer_arguments
+from .penalty import RAMP
 from .settings import Recipe
 
 OnEpoch = Callable[[float], None]  # takes the cost
@@ -28,11 +29,10 @@ Schedule = Callable[[Floats], tuple[Floats, Floats]]
 LEAST_SHARED_WORK = 3e6
 WARM_UP = 0.03
 COOL_DOWN = 0.7  # the share of all steps over which the rate falls to zero
-# A unit whose weights all reach zero never recovers, so the penalty waits for them to find work.
-PENALTY_RAMP = 0.15
 FINISH = 0.25  # the closing steps on all rows, as a share of the steps before them
 PATIENCE = 0.3  # epochs without a better validation loss, as a share of those planned
 LEAST_PATIENCE = 4
+SHORT = 0.25  # of the planned epochs, which are always kept
 NOISE = 0.05  # nats per row by which the validation loss may rise and still count as its best
 CHECKED_ROWS = 2000
 # Losses, over that of independent columns, that count as divergence: in an epoch, and at the end.
@@ -133,23 +133,23 @@ class Training:
         # How well rows are reconstructed says too little about the model to stop by.
         may_stop = self._validates() and self.recipe.method == "pseudo" and not self.recipe.classic
         patience = max(PATIENCE * planned, LEAST_PATIENCE)
-        if now.best_loss is None:
-            now.best_loss = self._record("", self._validate(), {}) if may_stop else math.inf
-        assert now.best_loss is not None
 
         def schedule(positions: Floats) -> tuple[Floats, Floats]:
             done = now.epochs + positions
-            return self._rate(done), (done / (PENALTY_RAMP * planned)).clip(max=1)
+            return self._rate(done), (done / (RAMP * planned)).clip(max=1)
 
         while now.epochs < planned:
             cost = self._record("training", self._epoch(schedule), now.history) or 0
             self._check(cost, RUNAWAY_LOSS)
-            cost = self._record("validation", self._validate(), now.history) or cost
+            sums = self._validate()
+            cost = self._record("validation", sums, now.history) or cost
             now.epochs += 1
-            now.best_loss = min(now.best_loss, cost)
-            if may_stop and cost <= now.best_loss + NOISE * self.column_weights.mean():
-                now.best_epoch, self.best = now.epochs, self.trainer.read()[0]
-            elif may_stop and now.epochs - max(now.best_epoch, PENALTY_RAMP * planned) >= patience:
+            if (
+                may_stop
+                and now.epochs >= SHORT * planned
+                and self._has_worsened(sums)
+                and now.epochs - now.best_epoch >= patience
+            ):
                 break
             self._rest()
             on_epoch(cost)
@@ -157,6 +157,20 @@ class Training:
             return planned
         self.trainer.write(self.best)
         return now.best_epoch
+
+    def _has_worsened(self, sums: Floats) -> bool:
+        """Otherwise the parameters are kept as the best.
+
+        A column that is constant within a group counts once a group. Its loss may rise from the
+        start, and must not stop the others from being learnt.
+        """
+        now, weights = self.progress, self.column_weights / self.data.design_effects
+        loss = float(sums[0] @ weights / sums[3, 0])
+        now.best_loss = loss if now.best_loss is None else min(now.best_loss, loss)
+        if loss > now.best_loss + NOISE * self.column_weights.mean():
+            return True
+        now.best_epoch, self.best = now.epochs, self.trainer.read()[0]
+        return False
 
     def _finish(self, epochs: int) -> None:
         """Bring the rate to zero on all rows, so that none is lost to validation."""

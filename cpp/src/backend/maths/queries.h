@@ -51,6 +51,12 @@ MDCRBM_SHARED int sweeps_after_choice(float candidates) {
 /// Chunks that one choice may read, over all known cells. With many known cells no amount would
 /// find a close match, and sweeps are the better use of time.
 inline constexpr int kMostReads = 64;
+/// Where hardly a member fits, chance decides which fits best, and chains may be unable to leave
+/// its island. So the best few share their mass more evenly: each is raised to this power, given
+/// the logarithm of the first over the last.
+inline constexpr int kSoftened = 32;
+MDCRBM_SHARED float softening(float gap) { return 3 / max(gap, 3); }
+
 /// How many of the pool's members conditional queries weigh.
 inline int candidate_count(std::int64_t pool_size, int states) {
   constexpr std::int64_t kFewest = 2048;
