@@ -73,7 +73,9 @@ class Agents:
         for name in names or self.names:
             i = self.names.index(name)
             found = [self.read(row, i) for row in self.rows]
-            assert found == [self.spell(i, cell) for cell in expected[name].tolist()], name
+            np.testing.assert_equal(
+                found, [self.spell(i, c) for c in expected[name].tolist()], name
+            )
 
     def assert_answers(self, expected, name, *arguments):
         found = np.empty(expected.shape)

@@ -16,6 +16,7 @@ namespace mdcrbm::tests {
 inline constexpr std::array kStoredModels{"version_1",
                                           "version_1_classic",
                                           "version_1_linked",
+                                          "version_2_tied",
                                           "choice_version_1",
                                           "choice_version_2_mixed",
                                           "choice_version_2_long",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ._base import devices as _devices  # noqa: F401 (it must be loaded before any fork)
 from ._model import migrations as _migrations  # noqa: F401 (and this before any old pickle)
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from . import datasets as datasets

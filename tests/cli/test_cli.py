@@ -55,6 +55,13 @@ def test_fit_takes_the_other_recipes(run, new_trips, options, unfitted):
     pd.testing.assert_frame_equal(mdcrbm.load("m.safetensors").history, expected)
 
 
+def test_sample_within_a_set_and_a_range(run, model):
+    given = "mode=bike mode=walk length>=1.5 length<3"
+    drawn = table(run(f"sample city.safetensors -n 20 --given {given} --seed 1"))
+    condition = {"mode": ["bike", "walk"], "length": {"at_least": 1.5, "below": 3}}
+    pd.testing.assert_frame_equal(drawn, model.sample(20, given=condition, seed=1))
+
+
 def test_sample_under_a_condition(run, model):
     drawn = table(run("sample city.safetensors -n 20 --given mode=bike length=2.5 --seed 1"))
     expected = model.sample(20, given={"mode": "bike", "length": 2.5}, seed=1)

@@ -45,7 +45,7 @@ def model(trips):
 
 
 @pytest.mark.parametrize(
-    "layout", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S%z", "%m/%d/%Y %H:%M"]
+    "layout", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S%z", "%m/%d/%Y %H:%M", "%d.%m.%Y"]
 )
 def test_dates_as_text_in_a_frame_give_the_model_of_its_file(trips, tmp_path, layout):
     table = trips[:600].drop(columns="end").assign(start=trips["start"].dt.strftime(layout))

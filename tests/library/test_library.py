@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from ctypes import c_double, c_int32, c_size_t
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,25 @@ def test_an_rbm_gives_identical_draws_and_probabilities(name):
         agents.assert_draws(5, drawn[rows])
         agents.assert_answers(model.predict_proba(given[rows], "mode"), "probabilities", 0)
         agents.assert_answers(model.transform(given[rows]), "activations")
+
+
+def test_sets_and_ranges_give_identical_draws():
+    model = mdcrbm.load(path := STORED / "version_2_tied.safetensors")
+    agents = Agents(path, pd.DataFrame({"id": range(50)}))
+    for row in agents.rows:
+        agents.call("set_key", agents.query, row, row)
+    mode, km = agents.names.index("mode"), agents.names.index("km")
+    found = [agents.get(c_int32, "find_label", agents.model, mode, m) for m in (b"car", b"bus")]
+    agents.call("limit_labels", agents.query, mode, (c_int32 * 2)(*found), c_size_t(2))
+    agents.call("limit_range", agents.query, km, c_double(2), c_double(3.5))
+    given = {"mode": ["car", "bus"], "km": {"at_least": 2, "below": 3.5}}
+    drawn = model.sample(50, given=given, seed=5)
+    assert drawn["parking"].isna().equals(drawn["mode"] == "bus")
+    agents.assert_draws(5, drawn)
+    with pytest.raises(AssertionError, match="only to samples"):
+        agents.assert_answers(np.zeros((50, 3)), "probabilities", mode)
+    agents.call("clear", agents.query)
+    agents.assert_draws(5, model.sample(50, seed=5))
 
 
 def test_a_choice_model_gives_identical_draws_and_probabilities():

@@ -89,6 +89,18 @@ def test_a_stored_file_still_gives_its_answers(name):
     )
 
 
+def test_a_stored_file_keeps_its_ties_skips_and_near_links():
+    model = mdcrbm.load(STORED / "version_2_tied.safetensors")
+    expected = json.loads((STORED / "version_2_tied.json").read_text())
+    assert [list(model.ties), dict(model.skips), dict(model.links)] == expected["found"]
+    answer = model.predict_proba(pd.DataFrame(expected["query"]), "role")
+    np.testing.assert_allclose(answer, expected["role"], atol=1e-4)
+    drawn = model.sample(2000, seed=0)
+    assert drawn["parking"].notna().equals(drawn["mode"] == "car")
+    assert (drawn["fare"] > 0).equals(drawn["mode"] == "bus")
+    assert (drawn["route_km"] >= drawn["km"]).all()
+
+
 @pytest.mark.parametrize("kept", [0, 5, 200, -5000, -1])
 def test_a_file_cut_short_says_so(saved, load_bytes, kept):
     with pytest.raises(mdcrbm.ModelFileError, match=r"other.safetensors: it is cut short"):

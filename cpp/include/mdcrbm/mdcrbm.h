@@ -87,23 +87,31 @@ MDCRBM_API mdcrbm_status mdcrbm_set_label(mdcrbm_query* query, int64_t row, int3
                                           int32_t label);
 MDCRBM_API mdcrbm_status mdcrbm_set_number(mdcrbm_query* query, int64_t row, int32_t column,
                                            double number);
+/* Every row that an `RBM` draws then has one of these labels, or a number in this range, whose ends
+ * may be infinite. On a clock, `at_least` may be the later time. A column's last limit holds. A
+ * query with limits may allocate, and gives only samples. */
+MDCRBM_API mdcrbm_status mdcrbm_limit_labels(mdcrbm_query* query, int32_t column,
+                                             const int32_t* labels, size_t count);
+MDCRBM_API mdcrbm_status mdcrbm_limit_range(mdcrbm_query* query, int32_t column, double at_least,
+                                            double below);
 /* A row's draw depends only on the seed, its key and what is known of it. */
 MDCRBM_API mdcrbm_status mdcrbm_set_key(mdcrbm_query* query, int64_t row, uint64_t key);
 /* Rows with one group's key draw the same random coefficients. Without it, a row has its own. */
 MDCRBM_API mdcrbm_status mdcrbm_set_group(mdcrbm_query* query, int64_t row, uint64_t key);
-/* Makes every cell unknown. Keys stay. */
+/* Makes every cell unknown, and lifts the limits. Keys stay. */
 MDCRBM_API mdcrbm_status mdcrbm_clear(mdcrbm_query* query);
 
 /* Draws every unknown cell, and leaves it unknown for the next call. */
 MDCRBM_API mdcrbm_status mdcrbm_sample(mdcrbm_query* query, uint64_t seed);
-/* A cell of the last sample, whether it was given or drawn. */
+/* A cell of the last sample, whether it was given or drawn. A skipped question is -1 or NaN. */
 MDCRBM_API mdcrbm_status mdcrbm_get_label(const mdcrbm_query* query, int64_t row, int32_t column,
                                           int32_t* label);
 MDCRBM_API mdcrbm_status mdcrbm_get_number(const mdcrbm_query* query, int64_t row, int32_t column,
                                            double* number);
 
 /* The probability of each label, given a row's other known cells, as rows x labels. `size` is the
- * number of doubles at `out`, and must be just that. */
+ * number of doubles at `out`, and must be just that. What a row leaves of 1 is the chance that the
+ * question is skipped. */
 MDCRBM_API mdcrbm_status mdcrbm_probabilities(mdcrbm_query* query, int32_t column, double* out,
                                               size_t size);
 /* The probability that each latent unit is on, as rows x latent units. */

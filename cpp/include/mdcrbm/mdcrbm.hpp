@@ -97,6 +97,14 @@ class Query {
   void set_number(int column, double number, std::int64_t row = 0) {
     Error::check(mdcrbm_set_number(query_.get(), row, column, number));
   }
+  /// `labels` is a vector, an array or a span of `std::int32_t`.
+  template <typename Labels>
+  void limit_labels(int column, const Labels& labels) {
+    Error::check(mdcrbm_limit_labels(query_.get(), column, labels.data(), labels.size()));
+  }
+  void limit_range(int column, double at_least, double below) {
+    Error::check(mdcrbm_limit_range(query_.get(), column, at_least, below));
+  }
   void set_key(std::uint64_t key, std::int64_t row = 0) {
     Error::check(mdcrbm_set_key(query_.get(), row, key));
   }

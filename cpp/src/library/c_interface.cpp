@@ -191,6 +191,26 @@ mdcrbm_status mdcrbm_set_number(mdcrbm_query* query, int64_t row, int32_t column
   });
 }
 
+mdcrbm_status mdcrbm_limit_labels(mdcrbm_query* query, int32_t column, const int32_t* labels,
+                                  size_t count) {
+  return guarded([&] {
+    const int known = field_of(*at(query).loaded, column, true).label_count();
+    require(labels != nullptr && count > 0, "a limit needs a label");
+    for (size_t i = 0; i < count; ++i)
+      require(labels[i] >= 0 && labels[i] < known, "there is no such label");
+    query->rows->limit(column, {0, {labels, labels + count}, 0, 0});
+  });
+}
+
+mdcrbm_status mdcrbm_limit_range(mdcrbm_query* query, int32_t column, double at_least,
+                                 double below) {
+  return guarded([&] {
+    field_of(*at(query).loaded, column, false);
+    require(at_least < below || at_least > below, "a range needs two different ends");
+    query->rows->limit(column, {0, {}, at_least, below});
+  });
+}
+
 mdcrbm_status mdcrbm_set_key(mdcrbm_query* query, int64_t row, uint64_t key) {
   return guarded([&] {
     check_row(at(query), row);

@@ -42,6 +42,10 @@ class Rows {
   virtual void set(std::int64_t row, int field, double cell) = 0;
   /// Only random coefficients depend on a row's group.
   virtual void set_group(std::int64_t /*row*/, std::uint64_t /*key*/) {}
+  /// Replaces the field's limit. The condition's own column is not read.
+  virtual void limit(int /*field*/, Condition /*condition*/) {
+    throw std::invalid_argument("only an RBM takes limits");
+  }
   virtual void clear() = 0;
   virtual void sample(std::uint64_t seed, const std::uint64_t* keys) = 0;
   [[nodiscard]] virtual double sampled(std::int64_t row, int field) const = 0;

@@ -6,6 +6,7 @@
 
 #include "backend/dispatch.h"
 #include "backend/random.h"
+#include "backend/require.h"
 #include "library/loaded.h"
 #include "library/notation.h"
 #include "queries/predictor.h"
@@ -26,15 +27,12 @@ class LoadedRbm final : public Loaded {
         backend(own_backend(instruction_set = chosen_instruction_set())),
         engine(new_zoned_engine(backend, model)),
         simulator(model, logic, *engine),
-        predictor(model, logic, *engine),
-        slots(model.columns.size(), -1) {
+        predictor(model, logic, *engine) {
     latent_units = static_cast<int>(model.hidden_bias.size());
     for (const Notation& notation : notations) {
       const Column& column = model.columns[notation.column];
       add(column.name, notation.kind, column.labels);
     }
-    for (std::size_t i = 0; i < logic.tracked().size(); ++i)
-      slots[logic.tracked()[i]] = static_cast<int>(i);
   }
 
   [[nodiscard]] std::unique_ptr<Rows> new_rows(std::int64_t rows, int threads) const override;
@@ -53,7 +51,18 @@ class LoadedRbm final : public Loaded {
   const std::unique_ptr<const Engine> engine;
   const Simulator simulator;
   const Predictor predictor;
-  std::vector<int> slots;  ///< each column's place among the tracked numbers, or -1
+};
+
+/// Limits need the values of their columns to be tracked, and so a logic of their own.
+struct Limited {
+  Limited(const LoadedRbm& rbm, std::vector<Condition> conditions)
+      : limits(std::move(conditions)),
+        logic(rbm.model, limits),
+        simulator(rbm.model, logic, *rbm.engine) {}
+
+  const std::vector<Condition> limits;
+  const Logic logic;
+  const Simulator simulator;
 };
 
 class RbmRows final : public Rows {
@@ -84,29 +93,50 @@ class RbmRows final : public Rows {
     const NumberCodec::Cell encoded = numbers->encode(values_[at] = notation.read(cell));
     states_[at] = encoded.state;
     leans_[at] = encoded.lean;
-    if (const int slot = rbm_.slots[notation.column]; slot >= 0)
-      tracked_[slot * rows_ + row] = values_[at];
+  }
+
+  void limit(int field, Condition condition) override {
+    const Notation& notation = rbm_.notations[field];
+    condition.column = notation.column;
+    for (double* end : {&condition.low, &condition.high}) {
+      if (notation.digits && std::isfinite(*end)) *end = notation.read(*end);
+    }
+    std::vector<Condition> limits{std::move(condition)};
+    for (std::size_t i = 0; limited_ && i < limited_->limits.size(); ++i) {
+      if (limited_->limits[i].column != notation.column) limits.push_back(limited_->limits[i]);
+    }
+    // The order in which they were set must not change a draw.
+    std::sort(limits.begin(), limits.end(),
+              [](const Condition& a, const Condition& b) { return a.column < b.column; });
+    auto limited = std::make_unique<const Limited>(rbm_, std::move(limits));
+    const std::size_t size = std::max(tracked_.size(), limited->logic.tracked().size() * rows_);
+    tracked_.resize(size);
+    drawn_tracked_.resize(size);
+    limited_ = std::move(limited);
   }
 
   void clear() override {
     std::fill(states_.begin(), states_.end(), kUnknown);
     std::fill(leans_.begin(), leans_.end(), 0.0F);
     std::fill(values_.begin(), values_.end(), kNaN);
-    std::fill(tracked_.begin(), tracked_.end(), kNaN);
+    limited_.reset();
   }
 
   void sample(std::uint64_t seed, const std::uint64_t* keys) override {
+    const Logic& logic = limited_ ? limited_->logic : rbm_.logic;
+    const Terms terms{false, true, limited_ ? &limited_->limits : nullptr};
     run([&] {
-      rbm_.simulator.complete(given(), false, {seed, keys, 0}, execution_,
-                              {drawn_states_.data(), drawn_tracked_.data()});
+      (limited_ ? limited_->simulator : rbm_.simulator)
+          .complete(given(logic), terms, {seed, keys, 0}, execution_,
+                    {drawn_states_.data(), drawn_tracked_.data()});
     });
     for (const Notation& notation : rbm_.notations) {
       const int column = notation.column;
       const auto& numbers = rbm_.model.columns[column].numbers;
       for (std::int64_t row = 0, at = column * rows_; numbers && row < rows_; ++row, ++at) {
         double value = values_[at];
-        if (std::isnan(value) && rbm_.slots[column] >= 0) {
-          value = drawn_tracked_[rbm_.slots[column] * rows_ + row];
+        if (std::isnan(value) && logic.tracks(column)) {
+          value = drawn_tracked_[logic.slot(column) * rows_ + row];
         } else if (std::isnan(value)) {
           // Python decodes with the same stream.
           value = numbers->decode(drawn_states_[at],
@@ -140,13 +170,14 @@ class RbmRows final : public Rows {
     // What the labels leave of 1 is the chance that the question is skipped.
     answer(rbm_.logic.outcomes(column), rbm_.model.columns[column].states(), out,
            [&](float* found) {
-             rbm_.predictor.probabilities(given(), false, column, execution_, found);
+             rbm_.predictor.probabilities(given(rbm_.logic), false, column, execution_, found);
            });
   }
 
   void activations(double* out) override {
-    answer(rbm_.latent_units, rbm_.latent_units, out,
-           [&](float* found) { rbm_.predictor.activations(given(), false, execution_, found); });
+    answer(rbm_.latent_units, rbm_.latent_units, out, [&](float* found) {
+      rbm_.predictor.activations(given(rbm_.logic), false, execution_, found);
+    });
   }
 
  private:
@@ -165,7 +196,11 @@ class RbmRows final : public Rows {
     rbm_.engine->activations({1, states_.data(), nullptr}, execution_, answers_.data());
   }
 
-  [[nodiscard]] TableView given() const {
+  [[nodiscard]] TableView given(const Logic& logic) {
+    for (const int column : logic.tracked()) {
+      std::copy_n(values_.data() + column * rows_, rows_,
+                  tracked_.data() + logic.slot(column) * rows_);
+    }
     return {rows_, states_.data(), leans_.data(), tracked_.data()};
   }
 
@@ -190,6 +225,7 @@ class RbmRows final : public Rows {
 
   template <typename Work>
   void answer(int width, int kept, double* out, const Work& work) {
+    require(!limited_, "limits apply only to samples");
     answers_.resize(rows_ * width);
     run([&] { work(answers_.data()); });
     for (std::int64_t row = 0; row < rows_; ++row) {
@@ -202,6 +238,7 @@ class RbmRows final : public Rows {
   Execution execution_;
   std::unique_ptr<Scratch> scratch_;
   std::optional<Arena> arena_;
+  std::unique_ptr<const Limited> limited_;
 
   // All are columns x rows.
   std::vector<State> states_;

@@ -64,7 +64,9 @@ class Logic {
   [[nodiscard]] const Model& model() const { return model_; }
   /// The numeric columns whose values, and not only states, the links and rules need.
   [[nodiscard]] const std::vector<int>& tracked() const { return tracked_; }
-  [[nodiscard]] bool tracks(int column) const { return roles_[column].slot >= 0; }
+  [[nodiscard]] bool tracks(int column) const { return slot(column) >= 0; }
+  /// The column's place among the tracked ones, or -1.
+  [[nodiscard]] int slot(int column) const { return roles_[column].slot; }
   /// Null unless the column is derived in that way.
   [[nodiscard]] const Formula* formula_of(int column) const { return roles_[column].formula; }
   [[nodiscard]] const Lookup* lookup_of(int column) const { return roles_[column].lookup; }

@@ -1,5 +1,6 @@
 """The subcommands that put a table to a model: `sample`, `impute` and `predict`."""
 
+import re
 import sys
 
 from .._base.errors import InputError, require_columns
@@ -14,6 +15,7 @@ from .._queries.batched import BatchQueries
 from .._rbm import RBM
 from .rows import Arguments, file_of
 
+BOUNDS = {"<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
 RBM_ONLY: dict[str, object] = {
     "n": None,
     "given": [],
@@ -47,17 +49,29 @@ def load_rbm(arguments: Arguments) -> RBM:
     return model
 
 
+def _condition(tests: list[str]) -> dict[str, object]:
+    """`mode=bus mode=rail` is a set, and `age>=18 age<65` a range."""
+    values: dict[str, list[str]] = {}
+    ranges: dict[str, dict[str, str]] = {}
+    for test in tests:
+        if not (found := re.fullmatch(r"([^=]*?)([<>]?=)(.*)|(.*)([<>])(.*)", test, re.DOTALL)):
+            raise InputError(f"--given takes COLUMN=VALUE, or a bound like 'age<18', not {test!r}.")
+        name, sign, value = (part for part in found.groups() if part is not None)
+        if sign == "=":
+            values.setdefault(name, []).append(value)
+        else:
+            ranges.setdefault(name, {})[BOUNDS[sign]] = value
+    if both := sorted(values.keys() & ranges.keys()):
+        raise InputError(f"--given has both a value and a bound for {both[0]!r}.")
+    return {**{name: own if len(own) > 1 else own[0] for name, own in values.items()}, **ranges}
+
+
 def sample(arguments: Arguments) -> None:
     if (arguments.n is None) == (arguments.table is None):
         raise InputError("Give either -n for a number of trips, or a table to complete.")
     if arguments.table and arguments.given:
         raise InputError("--given goes with -n. With a table, put the condition in its columns.")
-    condition: dict[str, object] = {}
-    for pair in arguments.given:
-        name, equals, value = pair.partition("=")
-        if not equals or name in condition:
-            raise InputError(f"--given takes COLUMN=VALUE, once for each column, not {pair!r}.")
-        condition[name] = value
+    condition = _condition(arguments.given)
     if isinstance(model := load_model(arguments), ChoiceModel):
         frame = _in_arrow(model, arguments)
         chosen = model.sample(given=frame, key=arguments.key, seed=arguments.seed)

@@ -13,7 +13,7 @@ from .._base.arrays import Flags, Floats, Indices, sum_by
 from .._columns.variable import States
 from .._discovery.table_codec import Coding
 from .._fit.dataset import Census, Dataset, totals
-from .._fit.penalty import Parameters
+from .._fit.objective import Parameters
 from .._fit.settings import Settings, plan
 from .._fit.training import Training
 from .features import Feature, Shape
