@@ -32,7 +32,6 @@ COOL_DOWN = 0.7  # the share of all steps over which the rate falls to zero
 FINISH = 0.25  # the closing steps on all rows, as a share of the steps before them
 PATIENCE = 0.3  # epochs without a better validation loss, as a share of those planned
 LEAST_PATIENCE = 4
-SHORT = 0.25  # of the planned epochs, which are always kept
 NOISE = 0.05  # nats per row by which the validation loss may rise and still count as its best
 CHECKED_ROWS = 2000
 # Losses, over that of independent columns, that count as divergence: in an epoch, and at the end.
@@ -133,6 +132,8 @@ class Training:
         # How well rows are reconstructed says too little about the model to stop by.
         may_stop = self._validates() and self.recipe.method == "pseudo" and not self.recipe.classic
         patience = max(PATIENCE * planned, LEAST_PATIENCE)
+        if may_stop and now.best_loss is None:
+            self._has_worsened(self._validate())  # one epoch can learn repeated rows by heart
 
         def schedule(positions: Floats) -> tuple[Floats, Floats]:
             done = now.epochs + positions
@@ -144,12 +145,8 @@ class Training:
             sums = self._validate()
             cost = self._record("validation", sums, now.history) or cost
             now.epochs += 1
-            if (
-                may_stop
-                and now.epochs >= SHORT * planned
-                and self._has_worsened(sums)
-                and now.epochs - now.best_epoch >= patience
-            ):
+            waited = now.epochs - max(now.best_epoch, RAMP * planned)
+            if may_stop and self._has_worsened(sums) and waited >= patience:
                 break
             self._rest()
             on_epoch(cost)
