@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 #include <utility>
 
 #include "queries/masking.h"
@@ -18,6 +19,16 @@ bool contains(const std::vector<int>& values, int value) {
 bool is_within(const Condition& condition, double value) {
   return condition.low <= condition.high ? value >= condition.low && value < condition.high
                                          : value >= condition.low || value < condition.high;
+}
+
+/// Whether states of their source that agree in the first lookup agree in the second too.
+bool fixes(const Lookup& first, const Lookup& second) {
+  std::unordered_map<int, int> seen;
+  for (std::size_t state = 0; state < first.labels.size(); ++state) {
+    const int entry = second.labels[state];
+    if (seen.try_emplace(first.labels[state], entry).first->second != entry) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -43,6 +54,14 @@ Logic::Logic(const Model& model, const std::vector<Condition>& limits)
       if (entry >= 0) role.listed[entry] += 1 / static_cast<float>(lookup.labels.size());
     }
     role.skips = role.listed.back() > 0;
+    for (const Lookup* other : roles_[lookup.source].users) {
+      if (!lookup.soft || !other->soft) continue;
+      if (fixes(*other, lookup)) {
+        role.fixers.push_back(other);
+      } else if (fixes(lookup, *other)) {
+        roles_[other->column].fixers.push_back(&lookup);
+      }
+    }
     roles_[lookup.source].users.push_back(&lookup);
     for (const int column : {lookup.column, lookup.inner, lookup.equal}) {
       if (column >= 0) track(column);

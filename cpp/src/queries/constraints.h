@@ -146,8 +146,9 @@ class Logic {
     int slot = -1;  ///< in `tracked_`
     const Formula* formula = nullptr;
     const Lookup* lookup = nullptr;
-    std::vector<const Lookup*> users;  ///< the lookups of which it is the source
-    std::vector<float> listed;         ///< by outcome, its share of the lookup's entries
+    std::vector<const Lookup*> users;   ///< the lookups of which it is the source
+    std::vector<const Lookup*> fixers;  ///< of tied columns that settle it, as a mode does a flag
+    std::vector<float> listed;          ///< by outcome, its share of the lookup's entries
     bool skips = false;
     bool is_part = false;
     bool is_few = false;  ///< its states are a few exact values

@@ -96,11 +96,18 @@ bool Masking::is_asked(int source) const {
 // The rarer a value, the less likely it is to be the one that departs from the table.
 void Masking::weigh_filled(const Lookup& lookup, std::int64_t row, List<float>& scores) const {
   const float share = logic_.roles_[lookup.column].listed[table_.states(lookup.column, row)];
+  const auto& fixers = logic_.roles_[lookup.column].fixers;
   const float least = is_asked(lookup.source) ? 0 : kNegligible + 1;
   const float cost = std::min(log_of(lookup.doubt), -least) + log_of(share > 0 ? share : 1);
   for (std::size_t state = 0; state < scores.size(); ++state) {
     if (scores[state] == kExcluded || logic_.fits(lookup, lookup.labels[state], table_, row))
       continue;
+    // A column that departs takes those that it fixes along, which is no further evidence.
+    const auto departs = [&](const Lookup* fixer) {
+      return table_.knows(fixer->column, row) &&
+             !logic_.fits(*fixer, fixer->labels[state], table_, row);
+    };
+    if (std::any_of(fixers.begin(), fixers.end(), departs)) continue;
     scores[state] = lookup.soft ? scores[state] + cost : kExcluded;
   }
 }

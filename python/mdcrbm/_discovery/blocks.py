@@ -1,6 +1,7 @@
 """Turns tied columns and skipped questions into hidden joint columns, and lookups in those."""
 
 import dataclasses
+import itertools
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -83,11 +84,13 @@ class Blocks:
             self.drafts[name] for name in names if isinstance(self.drafts[name].variable, Labels)
         ]
         for series in find_series(labels, _last_label):
+            members = []
             for draft, none in series:
                 member = tying.members[draft.name]
-                if len(tying.block_of[draft.name]) == 1 and not member.is_source:
-                    tying.members[draft.name] = member.by_state(none)
-            tying.join(draft.name for draft, _ in series if draft.variable.states > 1)
+                is_alone = len(tying.block_of[draft.name]) == 1 and not member.is_source
+                members.append(member.by_state(none) if is_alone else member)
+            for pair in itertools.pairwise(m for m in members if m.draft.variable.states > 1):
+                tying.join_if_compact(*pair)
 
     def _is_source(self, name: str) -> bool:
         return any(
