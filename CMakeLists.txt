@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21...4.1)
+cmake_minimum_required(VERSION 3.21...4.5)
 file(STRINGS python/mdcrbm/__init__.py version REGEX "^__version__")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(mdcrbm VERSION ${version} LANGUAGES CXX)

@@ -21,7 +21,7 @@ import mdcrbm
 from mdcrbm._io.writing import write_table
 from mdcrbm.datasets import simulated_city
 
-Call = Callable[[], object]
+type Call = Callable[[], object]
 
 
 class Case(NamedTuple):

@@ -1,9 +1,9 @@
-# The Python package: as the README installs it, and at both ends of the versions that it declares.
+# The Python package: as the README installs it, and from the sdist on the newest Python.
 
 readme_command=$(grep -m1 '^pip install .*pytest' README.md | sed 's/ *#.*//')
 
 step_package() {
-  python3 -m venv "$ci/venv"
+  "$pinned_python" -m venv "$ci/venv"
   need_compiler
   PATH=$ci/venv/bin:$PATH SKBUILD_BUILD_DIR=build/ci/python SKBUILD_CMAKE_DEFINE=MDCRBM_WERROR=ON \
     bash -c "${readme_command%%&&*}"
@@ -21,41 +21,24 @@ step_tests() {
   PYTEST_ADDOPTS+=" -n $(nproc) --dist loadfile" bash -c "${readme_command#*&&}"
 }
 
-step_sdist() {
+# A library without a wheel for this Python is compiled, as it is for its users.
+step_newest() {
+  local version=3.15 folder=$ci/newest python=$ci/newest/venv/bin/python
+  PYENV_VERSION=$version python$version --version || skip "Python $version is not installed"
   need tools
-  rm -rf "$ci/dist"
-  python -m build --quiet --installer uv --sdist --outdir "$ci/dist" .
-}
-
-# Builds the sdist for the Python $1 and tries it. Further arguments go to the installer.
-try_sdist() {
-  local folder=$ci/$step python=$ci/$step/venv/bin/python
   rm -rf "$folder"
-  uv venv -q --python "$1" "$folder/venv"
-  uv pip install -q --python "$python" "${@:2}" -r pyproject.toml --extra test --group build
-  need sdist
+  PYENV_VERSION=$version python$version -m venv --without-pip "$folder/venv"
+  uv pip install -q --python "$python" -r pyproject.toml --extra test --group build
+  python -m build --quiet --no-isolation --sdist --outdir "$folder" .
   # After `package`, ccache has all but the bindings.
   if ((whole)); then need package; fi
   need_compiler
-  tar -xzf "$ci"/dist/*.tar.gz -C "$folder" --strip-components 1
   cd "$folder" || exit
+  tar -xzf ./*.tar.gz --strip-components 1
   uv pip install -q --python "$python" --no-deps --no-build-isolation --no-cache . \
     -C build-dir=build/ci/python -C cmake.define.MDCRBM_WERROR=ON -C cmake.define.MDCRBM_CUDA=OFF \
     -C cmake.define.CMAKE_PROJECT_INCLUDE="$root/.ci/plain_bindings.cmake"
   venv/bin/mdcrbm demo -n 3000 -o demo.html | grep Fitted
-  "$python" -m pytest -m "not slow" --one-in "${MDCRBM_ONE_IN:-6}"
-}
-
-step_lowest() {
-  need tools
-  grep -oE '"[a-z][a-z0-9-]*(\[[a-z,]*\])?>=[0-9.]+"' pyproject.toml |
-    sed -E 's/"//g; s/\[.*\]//; s/>=/==/' >"$ci/lowest.txt"
-  try_sdist "$ci/tools/bin/python" --constraint "$ci/lowest.txt"
-}
-
-step_newest() {
-  from_conda python
-  need tools
-  "$ci/conda-python/bin/python" --version
-  try_sdist "$ci/conda-python/bin/python"
+  "$python" -m pytest -m "not slow" --one-in "${MDCRBM_ONE_IN:-6}" --ignore tests/model/test_pickles.py
+  "$python" -m pytest tests/model/test_pickles.py
 }

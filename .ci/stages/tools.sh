@@ -1,5 +1,7 @@
 # What the stages run on. None of these is a stage itself.
 
+pinned_python=python$(<.python-version)
+
 debian_install() {
   dpkg -s "$@" >/dev/null 2>&1 && return
   if ! have apt-get || ((EUID != 0)); then skip "only root on Debian can install $*"; fi
@@ -19,7 +21,7 @@ step_debian() {
 
 step_tools() {
   if [[ ! -d $ci/tools ]]; then
-    python3 -m venv "$ci/tools"
+    "$pinned_python" -m venv "$ci/tools"
     pip install --upgrade pip
   fi
   pip install --group ci

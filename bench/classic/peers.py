@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 
 from experiment import BATCH, MOMENTUM, RATE, Encoded, Parameters
 
-Train = Callable[[Parameters, int, int], Parameters | None]  # from a start, epochs and a seed
+type Train = Callable[[Parameters, int, int], Parameters | None]  # from a start, epochs and a seed
 
 
 def _label_matrices(data: Encoded) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,7 @@ BATCH = 1024
 SAMPLE_CHUNK = 1 << 16
 TARGETS = {"PyTorch": 5, "cpu": 10}
 
-Calls = tuple[Callable[[], float], Callable[[], np.ndarray]]
+type Calls = tuple[Callable[[], float], Callable[[], np.ndarray]]
 
 
 class Problem:

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from ._report.evaluation import Evaluation
     from ._totals.od_matrix import By
 
-Method = Literal["pseudo", "cd", "pcd"]
+type Method = Literal["pseudo", "cd", "pcd"]
 
 MOST_ROWS = 2**31 - 1
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ._base.arrays import Flags, Floats, Indices
 
-Columns = dict[str, pa.Array]
+type Columns = dict[str, pa.Array]
 
 PURPOSES = "home", "work", "school", "shopping", "leisure"
 HOME, WORK, SCHOOL, SHOPPING, LEISURE = range(len(PURPOSES))

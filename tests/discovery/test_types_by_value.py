@@ -89,7 +89,8 @@ def test_all_columns_of_zones_share_their_labels():
     for name in "bcd":
         table[name] = np.where(rng.random(ROWS) < 0.3, zones, rng.permutation(zones))
     table.loc[0, "d"] = 121
-    model = mdcrbm.RBM(**QUICK).fit(table)
+    with pytest.warns(mdcrbm.DataWarning, match="does not tell where its 119 zones lie"):
+        model = mdcrbm.RBM(**QUICK).fit(table)
     assert [model.schema[name].same_labels_as for name in "bcd"] == ["a"] * 3
     assert model.schema["ages"] == Real()
     with pytest.warns(mdcrbm.DataWarning, match="Few rows support b"):

@@ -97,7 +97,7 @@ def test_renaming_in_an_answer_leaves_the_query_as_it_was(model, new_trips):
     query = new_trips[:3].assign(age=np.nan)
     for answer in (model.predict_proba(query, "mode"), model.transform(query), model.impute(query)):
         answer.index.name = "changed"
-        with contextlib.suppress(ValueError):  # pandas 3 refuses
+        with contextlib.suppress(ValueError):  # pandas may refuse
             answer.columns.array[0] = "changed"
         assert query.index.name is None
         assert "changed" not in list(query)

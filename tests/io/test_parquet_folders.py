@@ -63,8 +63,9 @@ def test_a_key_alone_can_be_read(tmp_path):
 
 
 def test_a_null_partition_is_fitted_and_filled(tmp_path):
-    keys = {"bus": 1, "car": 9, "__HIVE_DEFAULT_PARTITION__": 5}
-    write(tmp_path, {f"m={m}/0.parquet": {"km": [km + 0.5] * 40} for m, km in keys.items()})
+    # A length of their own would mark the empty cells as a skipped question.
+    lengths = {"bus": [1.5] * 40, "car": [9.5] * 40, "__HIVE_DEFAULT_PARTITION__": [1.5, 9.5] * 20}
+    write(tmp_path, {f"m={m}/0.parquet": {"km": km} for m, km in lengths.items()})
     model = RBM(hidden=4, epochs=2, threads=1).fit(tmp_path)
     assert set(model.impute(tmp_path, seed=0)["m"]) == {"bus", "car"}
 

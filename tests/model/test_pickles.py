@@ -24,14 +24,8 @@ class Named(mdcrbm.RBM):
         self.name = name
 
 
-def require_old_syntax_trees():
-    if sys.version_info >= (3, 15):
-        pytest.skip("choice models of 0.2.0 hold `ast` nodes, which this Python cannot unpickle")
-
-
 @pytest.fixture(scope="module")
 def old():
-    require_old_syntax_trees()
     return pickle.loads(gzip.decompress((STORED / "release_0_2.pickle.gz").read_bytes()))
 
 
@@ -107,7 +101,6 @@ def test_column_types_and_files_of_0_2_are_whole(old):
 
 def test_joblib_opens_models_of_0_2_before_mdcrbm_is_imported():
     pytest.importorskip("joblib")
-    require_old_syntax_trees()
     code = "import joblib, sys; print(joblib.load(sys.argv[1]))"
     shown = subprocess.check_output([sys.executable, "-c", code, STORED / "release_0_2.joblib"])
     assert b"<mdcrbm.RBM, not fitted>" in shown

@@ -91,7 +91,7 @@ def test_counts_set_the_total_weight(base, city):
         ({"length": {(500, None): 0.1}}, "cannot be supported by the data: length = at least 500"),
         ({"mode": {"bike": 12}}, "percent or in trips"),
         ({"length": {(0, 5): 0.3, (3, 9): 0.3}}, "each only once"),
-        ({"length": {(9, 3): 0.3}}, "is empty"),
+        ({"length": {(9, 3): 0.3}}, "targets: no value of 'length' lies within"),
         ({"length": {"short": 0.3}}, "holds numbers"),
         ({"side": {"north": 55, "south": 55}}, "they add up to 110"),
         ({"mode": {"bike": -1}}, "has the total -1"),

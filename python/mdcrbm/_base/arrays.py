@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
-Flags = NDArray[np.bool_]
-Indices = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
+type Indices = NDArray[np.int64]
 
 
-def sum_by(index: NDArray[np.integer], weights: Floats, size: int = 0) -> Floats:
+def sum_by(index: NDArray[np.integer], weights: Floats | Flags, size: int = 0) -> Floats:
     return np.asarray(np.bincount(index, weights, size), np.float64)

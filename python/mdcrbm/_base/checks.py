@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from .errors import InputError
 
-Names = str | Iterable[str]
+type Names = str | Iterable[str]
 
 
 def whole_number(value: object, name: str, low: int, high: int | None = None) -> int:

@@ -29,7 +29,7 @@ class DataWarning(UserWarning):
     """The call went ahead, but something about the data bears on its result."""
 
 
-Remarks = dict[str, str]  # by topic
+type Remarks = dict[str, str]  # by topic
 
 _collected: contextvars.ContextVar[Remarks | None] = contextvars.ContextVar("remarks", default=None)
 

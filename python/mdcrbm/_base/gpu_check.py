@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from .. import _core
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 # A name, the answer, and the variance of its noise.
-Answer = tuple[str, Array, Array | float]
+type Answer = tuple[str, Array, Array | float]
 
 # The latent units and the last column each overrun a warp's 32 lanes.
 SIZES = (3, 2, 35)

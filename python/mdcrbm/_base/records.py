@@ -6,9 +6,7 @@ code changes no file. A key that earlier files lack needs a default.
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
-
-Record = TypeVar("Record")
+from typing import Any, NamedTuple
 
 
 class Key(NamedTuple):
@@ -24,6 +22,6 @@ def to_stored(record: Any) -> dict[str, Any]:
     return {key: getattr(record, name) for key, name in fields_by_key(record).items()}
 
 
-def from_stored(kind: type[Record], entry: Mapping[str, Any]) -> Record:
+def from_stored[Record](kind: type[Record], entry: Mapping[str, Any]) -> Record:
     names = fields_by_key(kind)
     return kind(**{names[key]: entry[key] for key in entry})

@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from .checks import whole_number
 from .devices import cpu_backend
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 MOST_THREADS = 1024
 # Below this many rows, starting threads costs more than they save.
 FEWEST_ROWS_FOR_THREADS = 20_000
@@ -35,17 +33,6 @@ def thread_count(requested: int | None) -> int:
     return cpu_backend.threads(whole_number(requested, "threads", 1, MOST_THREADS))
 
 
-class cached(Generic[Result]):
-    """`functools.cached_property`, whose one lock in Python 3.11 would let only one thread work."""
-
-    def __init__(self, compute: Callable[[Any], Result]) -> None:
-        self.compute = compute
-
-    def __get__(self, owner: object, kind: type | None = None) -> Result:
-        value = vars(owner)[self.compute.__name__] = self.compute(owner)
-        return value
-
-
 @functools.cache
 def _thread_pools(with_scipy: bool) -> Any:
     """They are found anew once SciPy has brought a BLAS of its own."""
@@ -59,7 +46,7 @@ def serial_blas() -> AbstractContextManager[object]:
     return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
-def map_lazily(
+def map_lazily[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> Iterator[Result]:
     """The result for each item, in order. Arrow and the core release the GIL."""
@@ -70,7 +57,7 @@ def map_lazily(
             yield from pool.map(work, items)
 
 
-def map_columns(
+def map_columns[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], rows: int, threads: int
 ) -> list[Result]:
     """`map_lazily`, with threads only for as many rows as pay for them."""

@@ -14,8 +14,8 @@ from .formulas import Formula
 
 Label = str | int | float | bool
 Expression = str | int | float
-Bounds = tuple[float | None, float | None]
-Terms = dict[str, Formula]
+type Bounds = tuple[float | None, float | None]
+type Terms = dict[str, Formula]
 
 
 def listed(traits: Iterable[str]) -> list[str]:

@@ -1,13 +1,11 @@
 """Work on rows in blocks of a fixed size, so that threads change no sum."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base.threads import map_lazily
-
-Result = TypeVar("Result")
 
 MOST_ROWS = 2**13
 NUMBERS_AT_ONCE = 2**20
@@ -17,7 +15,7 @@ class Blocks(NamedTuple):
     rows: int
     threads: int
 
-    def map(self, work: Callable[[slice], Result], width: int = 1) -> Iterator[Result]:
+    def map[Result](self, work: Callable[[slice], Result], width: int = 1) -> Iterator[Result]:
         """`width` is how many numbers the work holds for a row. No rows still make one block."""
         size = int(np.clip(NUMBERS_AT_ONCE // max(width, 1), 1, MOST_ROWS))
         firsts = range(0, max(self.rows, 1), size)

@@ -18,7 +18,7 @@ from .._frames.keys import Hashes, group_keys, hash_text, numbered, read_keys
 from .declaration import Declaration
 from .inputs import Rows, find_labels, read_labels
 
-Choices = NDArray[np.int32]
+type Choices = NDArray[np.int32]
 
 FLAGS = (["0", "1"], ["false", "true"], ["no", "yes"])
 

@@ -22,8 +22,8 @@ STEP, STEP_OF_AMOUNTS = 1e-5, 1e-2
 PARAMETER_STEP = 1e-4  # in standard errors
 
 # The features of a block of choices, before and after a change.
-Sides = Callable[[slice], tuple[Floats, Floats]]
-Answer = Callable[[core.Engine, Floats], Floats]  # from an engine and parameters
+type Sides = Callable[[slice], tuple[Floats, Floats]]
+type Answer = Callable[[core.Engine, Floats], Floats]  # from an engine and parameters
 
 
 def sides_of(before: Reading, after: Reading) -> Sides:

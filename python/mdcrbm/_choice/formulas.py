@@ -5,7 +5,7 @@ import math
 import numbers
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -13,8 +13,9 @@ from .. import _core
 from .._base.errors import InputError, nearest
 from .._columns.labels import Labels
 from .._frames.arrow import NUMBER
+from .._model.migrations import allow_empty_syntax_nodes
 
-Program = list[Any]
+type Program = list[Any]
 
 ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 ARGUMENTS = {"log": 1, "exp": 1, "sqrt": 1, "known": 1, "min": 2, "max": 2, "C": 1}
@@ -24,6 +25,14 @@ QUOTED = re.compile(r"`([^`]+)`")
 
 class Formula:
     """`role` says where the user wrote it, for messages."""
+
+    def __new__(cls, *arguments: object) -> Self:
+        if not arguments:  # as only a pickle of 0.2.0 calls it
+            allow_empty_syntax_nodes()
+        return super().__new__(cls)
+
+    def __getnewargs__(self) -> tuple[str, str]:
+        return self.text, self.role
 
     def __init__(self, source: object, role: str) -> None:
         if not isinstance(source, str | numbers.Real):

@@ -20,7 +20,7 @@ from .._frames.notation import Notation
 from .formulas import Formula
 
 # A column's labels, or None if it holds numbers.
-Inputs = Mapping[str, Labels | None]
+type Inputs = Mapping[str, Labels | None]
 
 SEEN = "a label that the model saw"
 INFINITY = r"(?i)^\s*[-+]?inf(inity)?\s*$"

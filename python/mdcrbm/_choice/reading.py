@@ -51,7 +51,7 @@ class Reading:
 
     def inputs(self, block: slice) -> list[Floats]:
         """For each slot, its values for some choices, or its whole table."""
-        grid = self.cases.grid(block) if isinstance(self.cases, LongCases) else np.empty(0)
+        grid = self.cases.grid(block) if isinstance(self.cases, LongCases) else np.empty(0, int)
 
         def read(name: str, k: int | None) -> Floats:
             if k is None:

@@ -18,7 +18,7 @@ from .inputs import Inputs, Rows, find_labels, read_labels, read_numbers
 ZONE, PAIR = "zone", "pair"
 KM, SIZE = "km", "size"
 
-Tables = Mapping[str, Floats]
+type Tables = Mapping[str, Floats]
 
 
 def _offered(zones: Zones) -> dict[str, str]:

@@ -8,7 +8,7 @@ from .. import __version__, _core
 from .._fit.settings import METHODS
 from . import population
 
-Add = Callable[..., object]
+type Add = Callable[..., object]
 
 
 def _names(text: str) -> list[str]:

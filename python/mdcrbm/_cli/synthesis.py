@@ -24,7 +24,7 @@ from .._population.survey import TABLES, Survey
 from .._population.synthesis import Synthesis, Tables
 from .rows import Arguments, file_of
 
-Simulator = Matsim | Sumo
+type Simulator = Matsim | Sumo
 
 SIMULATORS: dict[str, tuple[type[Simulator], str]] = {
     "matsim": (Matsim, "plans.xml.gz"),

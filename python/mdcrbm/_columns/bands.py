@@ -12,7 +12,7 @@ def band_edges(values: Floats, count: int, alone: ArrayLike = ()) -> Floats:
     A value that would fill a band, such as a zero fare, gets one to itself, as do those in `alone`.
     """
     distinct, repeats = np.unique(values[~np.isnan(values)], return_counts=True)
-    total = max(repeats.sum(), 1)
+    total = max(int(repeats.sum()), 1)
     apart = np.isin(distinct, alone) | (count * repeats >= total)
     band = count * (np.cumsum(repeats) - repeats / 2) // total
     starts = distinct[1:][(np.diff(band) > 0) & ~apart[:-1]]

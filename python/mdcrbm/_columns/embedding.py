@@ -17,8 +17,8 @@ def plane(distances_from: Callable[[int], Floats], start: int) -> Floats:
     landmarks, rows = [start], [distances_from(start)]
     reached = np.isfinite(rows[0])
     candidates = np.flatnonzero(reached)
-    for landmark in candidates[:: -(-len(candidates) // LANDMARKS)]:
-        landmarks.append(int(landmark))
+    for landmark in candidates[:: -(-len(candidates) // LANDMARKS)].tolist():
+        landmarks.append(landmark)
         rows.append(distances_from(landmark))
     squares = np.array(rows) ** 2
     typical = np.median(squares[np.isfinite(squares)])

@@ -17,7 +17,7 @@ from .types import Real
 from .variable import States, by_fields
 from .zones import Zones
 
-Places = NDArray[np.int32]
+type Places = NDArray[np.int32]
 
 NOWHERE = -1
 SAME_ZONE = 0

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from .._base.errors import InputError
 
-LinkKind = Literal["sum", "ratio", "product", "fixed_by"]
+type LinkKind = Literal["sum", "ratio", "product", "fixed_by"]
 
 # Entries of a lookup that name the column which holds the value.
 INNER, EQUAL = -1, -2

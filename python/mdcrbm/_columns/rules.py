@@ -13,7 +13,7 @@ from .._base.errors import InputError, nearest
 from .numbers import Numbers
 from .variable import Variable
 
-Rule = Mapping[str, object]
+type Rule = Mapping[str, object]
 Broken = Literal["error", "drop"]  # what a fit does with rows that break a rule
 
 BOUNDS = ("below", "at_most", "above", "at_least")

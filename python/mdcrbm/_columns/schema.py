@@ -18,9 +18,9 @@ from .rules import Rule, read_rule
 from .types import ColumnType, column_type
 from .zones import Zones, read_zones
 
-Schema = dict[str, ColumnType]
-SchemaSource = Mapping[str, object] | str | os.PathLike[str] | None
-ZonesSource = Zones | str | os.PathLike[str] | None
+type Schema = dict[str, ColumnType]
+type SchemaSource = Mapping[str, object] | str | os.PathLike[str] | None
+type ZonesSource = Zones | str | os.PathLike[str] | None
 
 
 @dataclasses.dataclass(frozen=True)

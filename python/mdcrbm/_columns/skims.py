@@ -17,8 +17,8 @@ from .._io.opening import open_frame
 from . import names
 from .zone_ids import ABSENT, ZoneIds
 
-Matrix = NDArray[np.float32]
-Reader = Callable[[], Matrix]
+type Matrix = NDArray[np.float32]
+type Reader = Callable[[], Matrix]
 
 
 class Skims(Mapping[str, Matrix]):

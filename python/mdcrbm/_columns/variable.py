@@ -19,7 +19,7 @@ from .._frames.keys import Keys
 from .basis import Basis
 from .types import ColumnType
 
-States = NDArray[np.uint16]
+type States = NDArray[np.uint16]
 
 CODEC_FIELDS = (
     *("states", "ladder", "period", "origin", "scale", "step"),

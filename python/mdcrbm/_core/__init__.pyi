@@ -1,17 +1,17 @@
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import choice, population
 
-_Singles: TypeAlias = NDArray[np.float32]
-_Floats: TypeAlias = NDArray[np.float64]
-_States: TypeAlias = NDArray[np.uint16]
-_Keys: TypeAlias = NDArray[np.uint64] | None
-_Cells: TypeAlias = tuple[_States, _Singles, _Floats]
-_Variables: TypeAlias = tuple[_Singles, _Singles, _Singles]
+type _Singles = NDArray[np.float32]
+type _Floats = NDArray[np.float64]
+type _States = NDArray[np.uint16]
+type _Keys = NDArray[np.uint64] | None
+type _Cells = tuple[_States, _Singles, _Floats]
+type _Variables = tuple[_Singles, _Singles, _Singles]
 
 UNKNOWN: int
 STRAY: int
@@ -304,6 +304,7 @@ class Trainer:
     def write_offsets(self, offsets: _Singles, /) -> None: ...
     def read_memory(self) -> _Singles: ...
     def write_memory(self, memory: _Singles, /) -> None: ...
+
 def select_households(
     starts: ArrayLike,
     controls: ArrayLike,

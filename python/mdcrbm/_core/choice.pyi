@@ -1,14 +1,13 @@
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import Backend
 
-_Choices: TypeAlias = NDArray[np.int32]
-_Keys: TypeAlias = NDArray[np.uint64]
-_Floats: TypeAlias = NDArray[np.float64]
+type _Choices = NDArray[np.int32]
+type _Keys = NDArray[np.uint64]
+type _Floats = NDArray[np.float64]
 
 MAX_ALTERNATIVES: int
 MAX_UNITS: int

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,10 +13,10 @@ BANDS: int
 STAYS: list[int]
 DAWN: int
 
-_Cells: TypeAlias = NDArray[np.float64]
-_Counts: TypeAlias = NDArray[np.int64]
-_States: TypeAlias = NDArray[np.uint16]
-_Tables: TypeAlias = tuple[_Cells, _Counts | None, _Cells, _Counts | None, _Cells]
+type _Cells = NDArray[np.float64]
+type _Counts = NDArray[np.int64]
+type _States = NDArray[np.uint16]
+type _Tables = tuple[_Cells, _Counts | None, _Cells, _Counts | None, _Cells]
 
 class Slot:
     name: str

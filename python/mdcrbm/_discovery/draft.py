@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ import pyarrow as pa
 
 from .. import _core
 from .._base.arrays import Floats, Indices
-from .._base.threads import cached
 from .._columns.binning import default_bins, exact_codec
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers, notation_of, storage_for
@@ -48,18 +48,18 @@ class Draft:
     other_labels: Sequence[str] = ()
     exact: Floats | None = None  # the values of a number that gets a state for each
 
-    @cached
+    @cached_property
     def numbers(self) -> Floats:
         """On the studied rows."""
         assert isinstance(self.kind, Real)
         return notation_of(self.name, self.kind, self._spelling).read(self.study.take(self.array))
 
-    @cached
+    @cached_property
     def _spelling(self) -> Storage:
         assert isinstance(self.kind, Real)
         return storage_for(self.kind, self.array, self.storage)
 
-    @cached
+    @cached_property
     def variable(self) -> Variable:
         if not isinstance(self.kind, Real):
             return Labels.fit(self.name, self.kind, self.array, self.storage, self.other_labels)
@@ -79,11 +79,11 @@ class Draft:
             cuts=self.cuts,
         )
 
-    @cached
+    @cached_property
     def encoded(self) -> Encoded:
         return self.variable.encode(self.array)
 
-    @cached
+    @cached_property
     def states(self) -> Indices:
         """On the studied rows, and -1 where they are empty."""
         states = self.encoded.states[self.study.rows]
@@ -109,7 +109,7 @@ class Draft:
             array,
             Storage("double"),
             study,
-            round(self.filled * np.isfinite(numbers).sum() / max((self.states >= 0).sum(), 1)),
+            round(self.filled * np.isfinite(numbers).sum() / max(int((self.states >= 0).sum()), 1)),
         )
 
     def on(self, array: pa.Array) -> "Draft":

@@ -48,8 +48,8 @@ def free_answers(column: Profile, holders: Indices) -> Flags:
     rare, lone = holders < SHARED_BY, holders == 1
     if not lone.any():
         return lone
-    words, common = _words(column.values), np.count_nonzero(~rare)
-    seldom = np.count_nonzero(~lone & rare)
+    words, common = _words(column.values), int((~rare).sum())
+    seldom = int((~lone & rare).sum())
     if lone.sum() >= max(FEWEST_ANSWERS, 5 * seldom, 2 * common):
         if common <= 1 and not rare.all():
             return rare
@@ -57,7 +57,7 @@ def free_answers(column: Profile, holders: Indices) -> Flags:
             # Among sentences, one word is more likely a rare label, such as ferry.
             is_label = (words == 1) & (common > 2) & (np.median(words[lone]) >= 3)
             return rare & ~(is_label & _matching(column.values, r"^\pL+$"))
-    longest = 3 if common <= 1 else max(SENTENCE, 2 * words[~rare].max())
+    longest = 3 if common <= 1 else max(SENTENCE, 2 * int(words[~rare].max()))
     is_sentence = (words >= longest) & (common > 0 or words >= SENTENCE)
     answers: Flags = (holders <= 2) & (is_sentence | _matching(column.values, CONTACT))
     return answers

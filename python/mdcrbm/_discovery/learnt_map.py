@@ -129,7 +129,7 @@ def _refine(points: Floats, trips: Trips, stage: Stage) -> Floats:
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         offsets = [axis[start] - axis[end] for axis in flat.reshape(axes, zones) / damping]
-        squares = sum(offset**2 for offset in offsets) + stage.blur
+        squares = np.asarray(sum(offset**2 for offset in offsets)) + stage.blur
         spans = np.log(squares) / 2
         doubt = expit(sign * DECAY * spans)
         errors = spans[measured] - logs

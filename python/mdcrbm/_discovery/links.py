@@ -329,7 +329,7 @@ class Linking:
 def _heaping(numbers: Floats) -> float:
     """The chance that two of them are equal, other than by both being 0."""
     counts = np.unique(numbers[np.abs(numbers) > 0], return_counts=True)[1]
-    return float((counts**2).sum() / max(counts.sum(), 1) ** 2)
+    return float((counts**2).sum() / max(float(counts.sum()), 1) ** 2)
 
 
 def _is_plain(draft: Draft) -> bool:

@@ -50,7 +50,7 @@ def _known_pairs(derived: Draft, source: Draft) -> tuple[Indices, Indices]:
     if len(sources) != len(labels):
         labels = labels[derived.study.rows]
     known = (sources != _core.UNKNOWN) & (labels != _core.UNKNOWN)
-    return sources[known].astype(np.int64), labels[known]
+    return sources[known].astype(np.int64), labels[known].astype(np.int64)
 
 
 def screened(drafts: Sequence[Draft]) -> Indices:

@@ -1,6 +1,7 @@
 """A column's distinct values and where they occur, from which its type is guessed."""
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._base.arrays import Flags, Floats, Indices
-from .._base.threads import cached
 from .._columns.names import words_of
 from .._columns.types import ColumnType
 from .._frames.arrow import (
@@ -63,7 +63,7 @@ class Profile:
     def is_named(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(words_of(self.name)))
 
-    @cached
+    @cached_property
     def numbers(self) -> Floats:
         """The number that each value is or spells, or NaN."""
         if is_number(self.values.type):
@@ -75,16 +75,16 @@ class Profile:
         numbers: Floats = text.cast(pa.float64()).to_numpy(False)
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
-    @cached
+    @cached_property
     def is_whole(self) -> bool:
         """Whether it holds whole numbers, and not text."""
         return (
             is_number(self.type)
             and not (self.numbers % 1 > 0).any()
-            and self.numbers.size > np.isnan(self.numbers).sum()
+            and not np.isnan(self.numbers).all()
         )
 
-    @cached
+    @cached_property
     def _magnitudes(self) -> Indices:
         """The positions of the numbers that are no codes, in rising order."""
         order = np.argsort(self.numbers)[: np.count_nonzero(~np.isnan(self.numbers))]
@@ -95,14 +95,14 @@ class Profile:
         others = np.delete(self.numbers, self._magnitudes)
         return np.unique(others[~np.isnan(others)])
 
-    @cached
+    @cached_property
     def histogram(self) -> Histogram:
         return self.histogram_by(self.counts)
 
     def histogram_by(self, counts: Indices) -> Histogram:
         return Histogram(self.numbers[self._magnitudes], counts[self._magnitudes])
 
-    @cached
+    @cached_property
     def spans(self) -> tuple[Indices, Indices]:
         """The first and the last row of each value."""
         first, last = np.zeros((2, self.size + 1), np.int64)
@@ -110,20 +110,20 @@ class Profile:
         first[self.cells[::-1]], last[self.cells] = rows[::-1], rows
         return first[:-1], last[:-1]
 
-    @cached
+    @cached_property
     def is_unbroken(self) -> Flags:
         """For each value, whether its rows follow each other."""
         first, last = self.spans
         return last - first + 1 == self.counts
 
-    @cached
+    @cached_property
     def pairs(self) -> tuple[Indices, Indices]:
         """Some pairs of rows that hold the same value."""
         repeated = np.flatnonzero(self.counts > 1)
         chosen = repeated[glance(len(repeated))]
         return self.spans[0][chosen], self.spans[1][chosen]
 
-    @cached
+    @cached_property
     def crowd(self) -> float:
         """How many rows hold the value of a typical row."""
         return float(self.counts @ self.counts.astype(float)) / max(self.filled, 1)
@@ -143,7 +143,7 @@ class Profile:
         found = np.count_nonzero(filled & (one != two))
         return bool(expected >= BEYOND_CHANCE and found <= (1 - NEARLY_ALL) * expected)
 
-    @cached
+    @cached_property
     def _first_pairs(self) -> list[list[int]]:
         pairs: list[list[int]] = np.transpose(self.pairs)[glance(len(self.pairs[0]), 8)].tolist()
         return pairs
@@ -163,7 +163,7 @@ class Profile:
         fixed = other.cells[np.sort(rows) if self.is_text else rows[np.argsort(self.numbers)]]
         return bool(np.count_nonzero(np.diff(fixed[fixed >= 0])) > other.size + 2)
 
-    @cached
+    @cached_property
     def labels(self) -> pa.Array:
         return as_text(self.values)
 

@@ -6,12 +6,12 @@ rows, and turns up in other columns.
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
 
 from .._base.arrays import Indices
-from .._base.threads import cached
 from .._columns import names
 from .._columns.binning import SHARED_BY
 from .._frames.arrow import is_number
@@ -54,7 +54,7 @@ class Respondents:
         if not any(_is_in_order(key) for key in sure):
             self.keys += [c for c in many if c not in self.keys and self._is_key_apart(c, sure)]
 
-    @cached
+    @cached_property
     def group(self) -> Profile | None:
         """The household rather than the person. A home's coordinates will do, if nothing else."""
         if self.given is not None:
@@ -65,7 +65,7 @@ class Respondents:
         ]
         return min(keys, key=lambda key: (key.size, key.is_text), default=None)
 
-    @cached
+    @cached_property
     def owners(self) -> Indices | None:
         """For each row, its group."""
         if self.group is None:
@@ -79,7 +79,9 @@ class Respondents:
             return column.holders(self.owners)
         # Beside a placeholder, a short run of rows is what one respondent said on each trip.
         rows = len(column.cells)
-        if column.is_text and max(column.counts.max(), rows - column.filled) > max(rows / 4, DIARY):
+        if column.is_text and max(int(column.counts.max()), rows - column.filled) > max(
+            rows / 4, DIARY
+        ):
             return np.where(column.is_unbroken & (column.counts <= DIARY), 1, column.counts)
         return column.counts
 
@@ -122,7 +124,7 @@ class Respondents:
             found = is_plain or self._traits(column) > 0
         else:
             found = (
-                np.mean(column.counts == np.median(column.counts)) > MOST
+                float(np.mean(column.counts == np.median(column.counts))) > MOST
                 or self._traits(column) > 2
             )
         return found and not self._has_partner(column)
@@ -148,11 +150,11 @@ class Respondents:
             return False
         if _is_in_order(column):
             steps = np.diff(column.numbers)
-            found = steps.min() < 0 < steps.max()  # or else the table is sorted by it
+            found = bool(steps.min() < 0 < steps.max())  # or else the table is sorted by it
         else:
             found = not column.is_whole and self._traits(column) > 1
         # A zone's coordinates belong to the zone.
-        return bool(found) and not any(
+        return found and not any(
             zone.size >= column.size and zone.fixes(column) and self._has_partner(zone)
             for zone in self.columns
         )

@@ -134,7 +134,7 @@ class Coding:
         for _, _, mask_of, masks in self._deduced(threads):
             for i, own in enumerate(mask_of):
                 starts, counts = np.unique(own[own >= 0], return_counts=True)
-                for start, count in zip(starts, counts, strict=True):
+                for start, count in zip(starts, counts.tolist(), strict=True):
                     found[i][masks[start : start + self.free[i].states].tobytes()] += count
         most = min(MOST_MASKS, _core.MAX_MASK_FLOATS // sum(v.states for v in self.free))
         listed = [{mask: i for i, (mask, _) in enumerate(own.most_common(most))} for own in found]

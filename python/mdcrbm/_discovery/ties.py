@@ -133,7 +133,7 @@ def combined(columns: Iterable[Indices]) -> Indices:
 
 def reporting(combinations: Indices, groups: Indices) -> Indices:
     """How many groups have each combination."""
-    size = combinations.max() + 1
+    size = int(combinations.max()) + 1
     pairs = np.unique((groups * size + combinations)[combinations >= 0])
     return np.bincount(pairs % max(size, 1), minlength=size)
 
@@ -162,7 +162,7 @@ class Tying:
         """The combinations that would be listed, and the share of rows that have another."""
         joint = combined(member.classes for member in members)
         groups, known = reporting(joint, self.groups), joint[joint >= 0]
-        return (groups > 1).sum(), (groups[known] == 1).mean() if len(known) else np.inf
+        return int((groups > 1).sum()), (groups[known] == 1).mean() if len(known) else np.inf
 
     def join_if_compact(self, *members: Member, strength: float = 1) -> bool:
         """Only if few combinations would be listed, and few that occur would be lost by it."""
@@ -214,7 +214,7 @@ def _tied_pairs(
     for i, member in enumerate(members):
         classes = member.classes[rows]
         marks[np.flatnonzero(classes >= 0), first[i] + classes[classes >= 0]] = 1
-        repeats[i] = (classes >= 0).sum() / max(reporting(classes, groups[rows]).sum(), 1)
+        repeats[i] = (classes >= 0).sum() / max(int(reporting(classes, groups[rows]).sum()), 1)
     counts = marks.T @ marks
     margins = np.add.reduceat(counts, first, axis=1)  # among the rows that the other column has
     totals = np.add.reduceat(margins, first).clip(1)
@@ -262,5 +262,5 @@ def fixed_by_two(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, Draft, Draft]
         fixes = (expected >= FEWEST_EXPECTED) & (against <= VOID * expected)
         fixes &= ~np.logical_or.outer(fixes.diagonal(), fixes.diagonal())
         fixes[third] = fixes[:, third] = False
-        for i, j in np.argwhere(np.triu(fixes, 1))[:1]:
+        for i, j in np.argwhere(np.triu(fixes, 1))[:1].tolist():
             yield drafts[i], drafts[j], draft

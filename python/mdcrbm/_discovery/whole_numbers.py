@@ -4,10 +4,11 @@ A magnitude's histogram is smooth but for heaps on round numbers, and thins out 
 codes, such as zones, a value says nothing of its neighbour, and the last are as common as any.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from .._base.arrays import Floats, Indices
-from .._base.threads import cached
 
 OLDEST = 120  # ages are the commonest magnitude that has little tail
 FEWEST_IN_TAIL = 12
@@ -24,7 +25,7 @@ class Histogram:
     def is_gapless(self) -> bool:
         return bool(self.values[-1] - self.values[0] + 1 == len(self.values))
 
-    @cached
+    @cached_property
     def is_heaped(self) -> bool:
         """Zero is left aside, since it is common for reasons of its own."""
         counts = self.counts * (self.values != 0)
@@ -36,19 +37,19 @@ class Histogram:
             and typical[is_round].sum() > 0.25 * typical.sum()
         )
 
-    @cached
+    @cached_property
     def has_tail(self) -> bool:
         """Whether the top quarter of the values is seldom repeated."""
         repeats = self.counts - 1
         return bool(repeats[-(len(repeats) // 4 or 1) :].sum() <= 0.06 * repeats.sum())
 
-    @cached
+    @cached_property
     def thins_out(self) -> bool:
         """Whether the gaps between values grow with the values, as those between prices do."""
         gaps = np.log(np.diff(self.values))
         return bool(gaps.std() > 0 and np.corrcoef(gaps, np.arange(len(gaps)))[0, 1] > 0.5)
 
-    @cached
+    @cached_property
     def is_lumpy(self) -> bool:
         """Whether neighbours differ in frequency by much, and by more than chance."""
         values, counts = self.values, self.counts.copy()
@@ -64,13 +65,13 @@ class Histogram:
         limit = 0.9 if values[-1] > OLDEST else 0.7
         return bool(beside < limit * same and excess > 0.3 + 6 / np.sqrt(len(values)))
 
-    @cached
+    @cached_property
     def is_flat(self) -> bool:
         """Whether the distinct values are spread evenly, as serial numbers are."""
         low, high = np.quantile(self.values, [0.25, 0.75])
         return bool(high - low > 0.38 * (self.values[-1] - self.values[0]))
 
-    @cached
+    @cached_property
     def is_level(self) -> bool:
         """Whether low, middle and high values are about as common."""
         thirds = [part.mean() for part in np.array_split(self.counts, 3)]

@@ -56,7 +56,7 @@ def _fixes_as_a_code(column: Profile, other: Profile) -> bool:
     ):
         return False
     # A respondent's own number, such as an income, fixes all their traits.
-    return _is_dense(column, 10) and column.is_unbroken[column.counts > 1].mean() < 0.7
+    return _is_dense(column, 10) and float(column.is_unbroken[column.counts > 1].mean()) < 0.7
 
 
 def _are_as_wide(one: Profile, other: Profile) -> bool:

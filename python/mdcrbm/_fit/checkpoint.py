@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .._base.errors import InputError
 from .._io.writing import FilePath, check_destination, replacing
 
-Arrays = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 
 FORMAT = "mdcrbm checkpoint 1"
 SECONDS_BETWEEN_SAVES = 5

@@ -11,7 +11,7 @@ from .dataset import totals
 
 DIGITS = 6
 
-History = dict[str, list[float | None]]
+type History = dict[str, list[float | None]]
 
 
 def coverage(variables: Sequence[Variable], states: States, weights: Floats) -> Floats:

@@ -81,7 +81,8 @@ def on_map(geography: _core.Geography) -> dict[int, Floats]:
     points = geography.points.reshape(-1, 2).astype(float)
     if len(points) == 0 and len(geography.skim):
         served = np.isfinite(geography.skim.reshape(len(everywhere), -1)).sum(axis=1)
-        points = plane(lambda i: distances(geography, everywhere[i], everywhere), served.argmax())
+        start = int(served.argmax())
+        points = plane(lambda i: distances(geography, everywhere[i : i + 1], everywhere), start)
     if len(points) == 0:
         return {}
     return {

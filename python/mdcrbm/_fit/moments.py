@@ -17,7 +17,7 @@ from .._columns.numbers import Numbers
 from .._columns.variable import States
 from .dataset import Dataset
 
-Scores = NDArray[np.float32]
+type Scores = NDArray[np.float32]
 
 MOST_LABELS = 16
 FEWEST_ROWS = 200

@@ -101,4 +101,4 @@ def _tempered(data: Dataset, parameters: Parameters, inverse_temperature: float)
     """A model on the way from independent columns, at 0, to the fitted one, at 1."""
     weights, visible_bias, hidden_bias = (inverse_temperature * array for array in parameters)
     independent = (1 - inverse_temperature) * data.independent_bias
-    return Parameters(weights, visible_bias + independent, hidden_bias)
+    return Parameters(weights, (visible_bias + independent).astype(np.float32), hidden_bias)

@@ -29,8 +29,8 @@ FEWEST_STEPS_IN_SHARD = 8
 EPOCHS = 12  # by default a stretch of rounds, and not a whole pass, lies between validations
 REDRAWS = 2  # of a shard's empty cells, which start afresh each time that it is loaded
 
-Singles = NDArray[np.float32]
-Variables = tuple[Singles, Singles, Singles]
+type Singles = NDArray[np.float32]
+type Variables = tuple[Singles, Singles, Singles]
 
 
 class Course(NamedTuple):

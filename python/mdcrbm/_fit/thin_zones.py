@@ -93,6 +93,6 @@ def with_pulls(data: Dataset, totals: list[Floats]) -> _core.Geography:
             shares = shares * leaving / (np.bincount(states[known], minlength=len(places)) + 2)
         pull = (shares / shares.mean() + 1e-9) ** (1 - 0.5**geography.roots)
         if data.variables[zones.column].name in data.coding.fillers:
-            places, pull = np.append(places, NOWHERE), np.append(pull, 1)
+            places, pull = np.append(places, np.int32(NOWHERE)), np.append(pull, 1.0)
         columns.append(_core.ZoneColumn(zones.column, places, pull))
     return changed(geography, columns=columns)

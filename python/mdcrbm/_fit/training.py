@@ -21,9 +21,9 @@ from .objective import Parameters, trainer_arguments
 from .penalty import RAMP
 from .settings import Recipe
 
-OnEpoch = Callable[[float], None]  # takes the cost
+type OnEpoch = Callable[[float], None]  # takes the cost
 # From how far through a pass each step lies, to its rate and its share of the penalty.
-Schedule = Callable[[Floats], tuple[Floats, Floats]]
+type Schedule = Callable[[Floats], tuple[Floats, Floats]]
 
 # Threads meet twice per step. On a busy machine that can cost far more than a small step takes.
 LEAST_SHARED_WORK = 3e6

@@ -61,7 +61,7 @@ def from_numbers(numbers: NDArray[np.float64], layout: str) -> NDArray[np.float6
         return np.where(valid & (last < 60), 3600 * rest + 60 * last, np.nan)
     year, month = np.divmod(rest, 100)
     months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (last - 1)
+    days = months.astype("datetime64[D]") + (last - 1).astype("timedelta64[D]")
     valid &= (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
     return np.where(valid, days.astype("datetime64[s]").astype(np.int64), np.nan)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .arrow import DAY, all_match
 
-Integers = NDArray[np.int64]
+type Integers = NDArray[np.int64]
 
 ORDERS = ("dmy", "mdy")
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]

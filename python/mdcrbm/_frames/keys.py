@@ -11,7 +11,7 @@ from .._base.errors import InputError, require_columns
 from .arrow import as_text, by_distinct, is_empty
 from .frame import Frame
 
-Hashes = NDArray[np.uint64]
+type Hashes = NDArray[np.uint64]
 
 
 def scramble(keys: NDArray[np.integer], seed: int = 0) -> Hashes:
@@ -48,7 +48,7 @@ def numbered(keys: Hashes) -> Indices:
     return numbers
 
 
-Keys = NDArray[np.uint64] | None
+type Keys = NDArray[np.uint64] | None
 
 
 def read_keys(frame: Frame, name: str | None) -> Keys:

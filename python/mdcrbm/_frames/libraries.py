@@ -17,7 +17,7 @@ import pyarrow as pa
 from .arrow import Storage, is_supported, is_text
 
 NativeFrame = Any
-Columns = Mapping[Any, tuple[pa.Array, Storage | None]]
+type Columns = Mapping[Any, tuple[pa.Array, Storage | None]]
 
 PANDAS_MASKED = ("Int", "UInt", "Float", "boolean")
 PANDAS_MIXED = ("mixed", "mixed-integer")
@@ -224,8 +224,7 @@ class Pandas(Library):
         for i in (positions[name] for name in columns if name in positions):
             if arrays[i].dtype.kind == "O" and self._is_mixed(old := self._held(frame, i)):
                 arrays[i] = self._mixed_again(np.array(arrays[i], object), old)
-        # Before pandas 3, the names could be changed through a view.
-        header = frame.columns.view() if self._from_blocks else frame.columns.copy(deep=True)
+        header = frame.columns.view()
         if len(names) > len(positions):
             header = self._header([*self.names(frame), *names[len(positions) :]], header.name)
         made = self._assemble(arrays, frame.index, header)
@@ -281,28 +280,19 @@ class Pandas(Library):
 
     def _header(self, names: list[Any], title: object = None) -> Any:
         # Other names can be equal and yet differ, as 1 and True do.
-        if self._from_blocks is None or set(map(type, names)) != {str}:
+        if set(map(type, names)) != {str}:
             return self.module.Index(names, name=title)
-        # From pandas 3 on, text is slow to index, and an index is read-only.
+        # Text is slow to index, and an index is read-only.
         return _text_index(self.module, tuple(names), title).view()
 
     def _assemble(self, arrays: Sequence[Any], rows: Any, header: Any) -> NativeFrame:
-        if self._from_blocks is None:
-            series = (self.module.Series(each, dtype=each.dtype, copy=False) for each in arrays)
-            frame = self.module.DataFrame(dict(enumerate(series)), copy=False)
-            frame.index, frame.columns = rows.view(), header
-            return frame
         places = np.arange(len(arrays)).reshape(-1, 1)
         blocks = [each[None] if isinstance(each, np.ndarray) else each for each in arrays]
         return self._from_blocks(list(zip(blocks, places, strict=True)), rows.view(), header)
 
     @functools.cached_property
     def _from_blocks(self) -> Any:
-        """None before pandas 3."""
-        try:
-            return importlib.import_module("pandas.api.internals").create_dataframe_from_blocks
-        except (ImportError, AttributeError):
-            return None
+        return importlib.import_module("pandas.api.internals").create_dataframe_from_blocks
 
 
 @functools.lru_cache(maxsize=64)

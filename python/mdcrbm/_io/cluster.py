@@ -15,12 +15,12 @@ import numpy as np
 
 from .._base.errors import InputError
 from .parts import InMemory, Job, is_lazy
-from .workers import Dealt, Records, Result, Shards, Workers
+from .workers import Dealt, Records, Shards, Workers
 
 PATIENCE = 60  # seconds to wait for a first worker
 SHARDS_PER_BUNDLE = 32
 
-Bundle = dict[int, Records]  # shards that travel together, which keeps the tasks few
+type Bundle = dict[int, Records]  # shards that travel together, which keeps the tasks few
 
 
 def connect(client: Any) -> Workers:
@@ -92,10 +92,12 @@ class Cluster(Workers):
     def persist(self, lazy: list[Any]) -> list[Any]:
         return self.client.persist(lazy)
 
-    def call(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+    def call[Result](self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         return self.in_order(map(self.submit, calls))
 
-    def finish(self, jobs: Iterable[tuple[Job, Callable[[Job], Result]]]) -> Iterator[Result]:
+    def finish[Result](
+        self, jobs: Iterable[tuple[Job, Callable[[Job], Result]]]
+    ) -> Iterator[Result]:
         return self.in_order(self._start(job, function) for job, function in jobs)
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Any]:
@@ -141,7 +143,9 @@ class Bundles:
     def __init__(self, cluster: Cluster, futures: list[Any]) -> None:
         self.cluster, self.futures = cluster, futures
 
-    def visit(self, calls: Iterable[tuple[int, Callable[[Records], Result]]]) -> Iterator[Result]:
+    def visit[Result](
+        self, calls: Iterable[tuple[int, Callable[[Records], Result]]]
+    ) -> Iterator[Result]:
         return self.cluster.in_order(
             self.cluster.submit(
                 functools.partial(_on_shard, function, shard),

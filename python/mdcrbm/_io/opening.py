@@ -1,7 +1,7 @@
 """From what a user passes to a source of batches, and the workers that will read it."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._base.errors import InputError
 from .._frames.frame import Frame, NativeFrame, is_dask_frame
@@ -13,8 +13,8 @@ from .stats_files import READERS, open_stats_files
 from .workers import Workers
 from .writing import PARQUET_SUFFIXES, FilePath
 
-Table: TypeAlias = NativeFrame | FilePath | File
-Used = Callable[[str], bool]
+type Table = NativeFrame | FilePath | File
+type Used = Callable[[str], bool]
 
 
 def workers_for(table: object, client: Any) -> Workers:

@@ -11,7 +11,7 @@ from .._frames.frame import Frame
 from .parts import Job, Part, Source
 from .workers import Workers
 
-Test = Callable[[Frame], Flags]
+type Test = Callable[[Frame], Flags]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from .._frames.arrow import ABSENT_NUMBERS
 
-Row = list[str]  # trimmed cells
+type Row = list[str]  # trimmed cells
 
 MARGIN_ROWS = 200  # how many rows are examined at each end
 FIGURE = re.compile(r"[-+\u2212]?[.,]?\d")  # how a number, a date or a time starts

@@ -8,7 +8,7 @@ import operator
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO, Any, NamedTuple, Protocol, Self, TypeVar
+from typing import IO, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from .._frames.frame import Frame, arrow_frame
 from .parts import Job, Source, concatenate, is_lazy
 
-Records = NDArray[Any]
-Result = TypeVar("Result")
+type Records = NDArray[Any]
 
 
 class Dealt(NamedTuple):
@@ -37,7 +36,9 @@ class Shards(Protocol):
 
     remote: bool
 
-    def visit(self, calls: Iterable[tuple[int, Callable[[Records], Result]]]) -> Iterator[Result]:
+    def visit[Result](
+        self, calls: Iterable[tuple[int, Callable[[Records], Result]]]
+    ) -> Iterator[Result]:
         """Call each function on the records of its shard, where those are."""
 
 
@@ -65,10 +66,12 @@ class Workers(contextlib.AbstractContextManager["Workers"]):
         """Dask's delayed values, computed once for all passes where workers can hold them."""
         return lazy
 
-    def call(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+    def call[Result](self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         return (call() for call in calls)
 
-    def finish(self, jobs: Iterable[tuple[Job, Callable[[Job], Result]]]) -> Iterator[Result]:
+    def finish[Result](
+        self, jobs: Iterable[tuple[Job, Callable[[Job], Result]]]
+    ) -> Iterator[Result]:
         """Hand each job to its function, where the job's part can be read."""
         return (function(_here(job)) for job, function in jobs)
 
@@ -105,7 +108,7 @@ class Workers(contextlib.AbstractContextManager["Workers"]):
         return spool
 
 
-def overlapped(calls: Iterable[Callable[[], Result]], threads: int) -> Iterator[Result]:
+def overlapped[Result](calls: Iterable[Callable[[], Result]], threads: int) -> Iterator[Result]:
     """The results in order. Each call starts while the one before it is still running."""
     if threads == 1:
         yield from (call() for call in calls)
@@ -154,7 +157,9 @@ class Spool:
         start = append(self.file, dealt.records.view(np.uint8).data)
         self.starts.append(start + dealt.starts * self.dtype.itemsize)
 
-    def visit(self, calls: Iterable[tuple[int, Callable[[Records], Result]]]) -> Iterator[Result]:
+    def visit[Result](
+        self, calls: Iterable[tuple[int, Callable[[Records], Result]]]
+    ) -> Iterator[Result]:
         for shard, function in calls:
             pieces = []
             for starts in self.starts:

@@ -19,8 +19,8 @@ import pyarrow.csv
 from .._base.errors import InputError
 from .._frames.arrow import NUMBER, is_text, plain
 
-FilePath = str | os.PathLike[str]
-Write = Callable[[pa.Table], None]
+type FilePath = str | os.PathLike[str]
+type Write = Callable[[pa.Table], None]
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")

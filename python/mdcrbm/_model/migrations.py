@@ -27,6 +27,21 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(name)
 
 
+def allow_empty_syntax_nodes() -> None:
+    """0.2.0 pickled its formulas' syntax trees, each node as a call without arguments.
+
+    Python 3.15 refuses such a call, and `pickle` lets us stand in for no class of `ast`.
+    """
+    import ast
+
+    def start(node: ast.AST, /, *values: Any, **fields: Any) -> None:
+        if values or fields:
+            ast.AST.__init__(node, *values, **fields)
+
+    for kind in (ast.expr, ast.keyword):
+        kind.__init__ = start  # type: ignore[assignment]
+
+
 def from_pickle_of_0_2(state: dict[str, Any]) -> tuple[dict[str, Any], bytes | None]:
     """A model's arguments, and its file if it was fitted. They are taken out of `state`."""
     declared, fitted = vars(state.pop("_declared")), state.pop("_model")

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Iterator
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from .._base.arrays import Floats
 from .._base.errors import InputError, NotFittedError, nearest
@@ -15,10 +15,8 @@ from .._io.writing import FilePath, replacing
 from .migrations import from_pickle_of_0_2
 from .stored import Stored
 
-State = TypeVar("State", bound=Stored)
 
-
-class Shell(Generic[State]):
+class Shell[State: Stored]:
     # A model's own __init__ starts with `super().__init__(locals())`, and then checks the rest.
 
     _state: type[State]

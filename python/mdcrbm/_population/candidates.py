@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import json
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -26,8 +26,6 @@ from .fields import Cells
 from .fitted import FittedPopulation
 from .survey import HOUSEHOLDS, PERSONS, owners
 
-Result = TypeVar("Result")
-
 BLOCK = 8192  # households in one piece of work
 PER_HOUSEHOLD = 1.0
 MOST = 1_500_000  # beyond which households repeat, each with days of its own
@@ -43,7 +41,7 @@ class Crew(NamedTuple):
     threads: int
     progress: bool | None
 
-    def run(
+    def run[Result](
         self, job: Callable[[slice], Callable[[int], Result]], size: int, task: str
     ) -> Iterator[Result]:
         """`job(rows)(threads)` for each block of `size` households. The second call travels."""

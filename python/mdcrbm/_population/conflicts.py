@@ -14,7 +14,7 @@ ROUNDING = 0.5  # what each published count may be off by
 # A control is named, though no reason is found, if its misses add up to this share of it.
 FAR = 0.05
 
-Reason = tuple[Sequence[int], str]  # the goals that it accounts for, and a sentence
+type Reason = tuple[Sequence[int], str]  # the goals that it accounts for, and a sentence
 
 
 def find_conflicts(demand: Demand, amounts: Any, reached: list[Floats]) -> list[str]:
@@ -133,7 +133,7 @@ def _parts_above_wholes(
             area, where = _worst(terms.level, broken, gap)
             figures = " against ".join(f"{each:,.0f}" for each in terms.targets[:, area])
             names = " cannot exceed ".join(goals[i].control.name for i in (part, whole))
-            yield (part, whole), f"{names}, but is {figures} {where}."
+            yield (int(part), int(whole)), f"{names}, but is {figures} {where}."
 
 
 def _worst(level: Controls | None, broken: Flags, gap: Floats) -> tuple[int, str]:

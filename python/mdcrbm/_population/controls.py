@@ -84,7 +84,7 @@ class Controls:
         where = "the region" if self.by is None else f"{len(self.areas):,} of {self.by!r}"
         return f"<Controls: {len(self.controls)} for {where}>"
 
-    def place(self, area: int) -> str:
+    def place(self, area: int | np.integer) -> str:
         return "the region" if self.by is None else f"{self.by} {self.areas[area]}"
 
     def _read_areas(self) -> list[str]:

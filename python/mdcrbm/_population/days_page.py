@@ -76,7 +76,7 @@ def _timelines(timelines: Timelines) -> list[tuple[str, str]]:
     purposes, *sides = timelines
     cells = np.concatenate([side.ravel() for side in sides])
     counts = np.bincount(cells[cells >= 0].astype(int), minlength=len(purposes))
-    named = [i for i in np.argsort(-counts, kind="stable")[: len(COLOURS)] if counts[i]]
+    named = [int(i) for i in np.argsort(-counts, kind="stable")[: len(COLOURS)] if counts[i]]
     colours = dict(zip(named, (HOME, *COLOURS[:-1]), strict=False))
     palette = [TRAVEL, *(colours.get(i, OTHER) for i in range(len(purposes)))]
     keys = [Patch(color=colour) for colour in (*colours.values(), TRAVEL)]

@@ -70,9 +70,11 @@ class Diaries:
                 continue
             share = float((own[rows] == theirs[rows - 1]).mean())
             if name == other:
-                holds = (own[later] == own[later - 1]).mean() >= CONSTANT
+                holds = float((own[later] == own[later - 1]).mean()) >= CONSTANT
             else:
-                holds = share >= FOLLOWS and 1 - share < (own[rows] != theirs[rows]).mean() / 2
+                holds = (
+                    share >= FOLLOWS and 1 - share < float((own[rows] != theirs[rows]).mean()) / 2
+                )
             if holds:
                 found[name] = max(found.get(name, (0, "")), (share, other))
         return {name: other for name, (_, other) in found.items()}

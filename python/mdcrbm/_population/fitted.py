@@ -27,7 +27,7 @@ from .times import Dial
 
 BLOCK = 2048  # households that a thread takes at a time
 
-Columns = dict[str, Values]
+type Columns = dict[str, Values]
 
 
 @dataclasses.dataclass(frozen=True)

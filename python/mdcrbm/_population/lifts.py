@@ -38,7 +38,7 @@ def bands_of(shape: Shape, cells: States) -> Indices:
     counts = np.bincount(cells, minlength=shape.states)
     bands = np.where(counts > 0, np.arange(shape.states) + BANDS, -1)
     if len(order := np.argsort(shape.magnitudes, kind="stable")) > BANDS:
-        ranks = (counts[order].cumsum() - counts[order] / 2) / max(counts[order].sum(), 1)
+        ranks = (counts[order].cumsum() - counts[order] / 2) / max(float(counts[order].sum()), 1)
         # Finer at the ends, which is where the odd choices are.
         bands[order] = np.minimum(np.arcsin(np.sqrt(ranks)) * 2 / np.pi * BANDS, BANDS - 1)
     return np.unique(bands, return_inverse=True)[1]

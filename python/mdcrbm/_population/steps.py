@@ -68,7 +68,9 @@ def train(
     inputs = [i for i in inputs if ties[i].fixes][:1] or inputs
     if not inputs:
         bias = np.where(seen, step.bias, NEVER)
-        return Trained(_core.population.Machine([], [], bias, [], *rules, [], [], []), seen.sum())
+        return Trained(
+            _core.population.Machine([], [], bias, [], *rules, [], [], []), int(seen.sum())
+        )
     rbm = step.fit(inputs, settings)
     used = rbm.prune()
     shapes = {i: slots[i] for i in used}
@@ -81,11 +83,11 @@ def train(
         step.weights,
         examples.households,
     )
-    coefficients, bias, hidden_bias = rbm.parameters
+    coefficients, biases, hidden_bias = rbm.parameters
     machine = _core.population.Machine(
         used,
         np.vstack([*(rbm.blocks[i] for i in used), coefficients[-target.states :]]),
-        np.where(seen, bias[-target.states :], NEVER),
+        np.where(seen, biases[-target.states :], NEVER),
         hidden_bias,
         *rules,
         lifts.crossed,

@@ -145,7 +145,7 @@ class _Keys:
             codes = codes * len(own.dictionary) + own.indices.to_numpy()
         return np.split(codes, np.cumsum(sizes)[:-1])
 
-    def _spell(self, table: str, names: list[str], row: int) -> str:
+    def _spell(self, table: str, names: list[str], row: int | np.integer) -> str:
         return " and ".join(f"{name} {self.column(table, name)[row].as_py()!r}" for name in names)
 
     def require_unique(self, table: str, names: list[str], remedy: str = "") -> None:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,7 @@ from .controls import Demand
 from .fitted import Columns, FittedPopulation
 from .survey import HOUSEHOLDS
 
-Tables = dict[str, Columns]
-Result = TypeVar("Result")
+type Tables = dict[str, Columns]
 
 DAYS = 1 << 40  # sets the keys of days apart from those of candidates
 MOST_WARNED = 5
@@ -55,7 +54,7 @@ class Synthesis:
         keys, members = candidates.keys[chosen], candidates.members[chosen]
         return cls(candidates.source, keys, members, demand, _residuals(demand, reached), conflicts)
 
-    def blocks(self, crew: Crew, finish: Callable[[Tables], Result]) -> Iterator[Result]:
+    def blocks[Result](self, crew: Crew, finish: Callable[[Tables], Result]) -> Iterator[Result]:
         """`finish` for each block of households, in order, and where that block is drawn."""
         ends, persons = self.demand.households.cumsum(), self.members.cumsum()
         fields = self.source.fitted.fields[HOUSEHOLDS]
@@ -116,7 +115,7 @@ def _residuals(demand: Demand, reached: list[Floats]) -> pa.Table:
     return pa.table(columns).filter(~np.isnan(target))
 
 
-def _draw(
+def _draw[Result](
     source: Source,
     keys: Indices,
     before: tuple[int, int],

@@ -18,9 +18,9 @@ from .._io.workers import Workers
 from .._io.writing import FilePath, check_table_suffix, names_folder, new_folder, write_tables
 from .drawing import Counts, Tallies
 
-Query = Callable[[Frame], tuple[NativeFrame, Tallies]]
+type Query = Callable[[Frame], tuple[NativeFrame, Tallies]]
 # Takes whether the answers must be Arrow tables, and returns jobs whose work is a `Query`.
-Planner = Callable[[Workers, bool], list[Job]]
+type Planner = Callable[[Workers, bool], list[Job]]
 
 
 class Answer(NamedTuple):
@@ -122,7 +122,8 @@ def _write_part(path: Path, job: Job) -> Answer:
         raise InputError(
             f"A worker cannot see {path.parent.parent}. Write parts to a shared file system."
         )
-    counts, remarks = Counter[tuple[str, bool]](), Remarks()
+    counts = Counter[tuple[str, bool]]()
+    remarks: Remarks = {}
 
     def tables() -> Iterator[pa.Table]:
         for answer in job.run():

@@ -18,8 +18,8 @@ from .drawing import Simulation, Tallies, expansion
 from .likelihood import Scoring
 from .prediction import Prediction
 
-Reply = tuple[NativeFrame, Tallies]
-Predicting = Callable[[Prediction, Frame], NativeFrame]
+type Reply = tuple[NativeFrame, Tallies]
+type Predicting = Callable[[Prediction, Frame], NativeFrame]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -45,7 +45,7 @@ def expansion(fitted: Fitted, name: str | None, rows: int, all_rows: int) -> dic
 
 
 # Cells of each column that stayed empty, or that did not.
-Tallies = dict[tuple[str, bool], int]
+type Tallies = dict[tuple[str, bool], int]
 
 
 class Counts(dict[str, int]):

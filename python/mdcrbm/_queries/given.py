@@ -18,7 +18,7 @@ from .._frames.frame import Frame
 from .._frames.timestamps import local_times
 from .._model.fitted import Fitted
 
-Unseen = Literal["error", "missing"]
+type Unseen = Literal["error", "missing"]
 
 UNSEEN_CHOICES = ("error", "missing")
 BROKEN_LINK, BROKEN_RULE = range(2)

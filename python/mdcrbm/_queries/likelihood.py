@@ -106,7 +106,8 @@ class Scoring(NamedTuple):
 
     def _stretch(self, numbers: Floats) -> Floats | float:
         """From the density of each hidden ratio to that of the number that it stands for."""
-        fitted, total = self.fitted, 0.0
+        fitted = self.fitted
+        total: Floats | float = 0.0
         for formula in fitted.links["formulas"]:
             if formula["is_product"]:
                 base, ratio = (numbers[fitted.tracked[part]] for part in formula["parts"])

@@ -36,7 +36,7 @@ ROW_HEIGHT = 0.145  # inches
 MOST_DOTS = 400
 NAMED_LINES = 5
 
-Lines = Mapping[str, Sequence[tuple[float, float]]]
+type Lines = Mapping[str, Sequence[tuple[float, float]]]
 
 
 def learning_curve(history: Mapping[str, list[Any]]) -> str:

@@ -65,9 +65,9 @@ def find_pairs(samples: Samples) -> list[ImpossiblePair]:
     for names in metrics.combinations(list(columns), 2, MOST_PAIRS, samples.rng()):
         (common_a, known_a, asked_a), (common_b, known_b, asked_b) = (columns[n] for n in names)
         shape = len(common_a) + 1, len(common_b) + 1
-        counts = np.bincount(known_a * shape[1] + known_b, minlength=shape[0] * shape[1])
-        counts = counts.reshape(shape)[:-1, :-1]
-        never = _never(counts, np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1))
+        flat = np.bincount(known_a * shape[1] + known_b, minlength=shape[0] * shape[1])
+        counts = flat.reshape(shape)[:-1, :-1]
+        never = _never(counts, np.outer(counts.sum(1), counts.sum(0)) / max(int(counts.sum()), 1))
         if not never.any():
             continue
         cells = asked_a * shape[1] + asked_b
@@ -75,7 +75,7 @@ def find_pairs(samples: Samples) -> list[ImpossiblePair]:
         broken_somewhere |= broken
         if len(made := cells[len(exam) :][broken[len(exam) :]]):
             a, b = divmod(int(np.bincount(made).argmax()), shape[1])
-            example = samples.spell_cell(dict(zip(names, (common_a[a], common_b[b]), strict=True)))
+            example = samples.spell_cell({names[0]: int(common_a[a]), names[1]: int(common_b[b])})
             surplus = len(made) / made_rows - broken[: len(exam)].mean()
             found.append((surplus, crossed(names), example, np.flatnonzero(broken)))
 

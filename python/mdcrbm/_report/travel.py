@@ -1,7 +1,7 @@
 """What modellers check first: trips by hour, mode by distance, and origin by destination."""
 
 import itertools
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,6 @@ MOST_CLOCKS = 2
 MOST_MODES = 6
 MOST_ZONES = 20
 DISTANCE_BANDS = 8
-
-Kind = TypeVar("Kind", LabelColumn, NumberColumn)
 
 
 class Hour(NamedTuple):
@@ -114,8 +112,8 @@ def mode_by_distance(samples: Samples) -> ModeByDistance | None:
     bands = distance.bands_at(np.unique([_round(edge) for edge in edges if edge > known.min()]))
     in_band, shares = [bands.of(values) for values in lengths], []
     for band in np.unique(in_band[0][lengths[0] < CODE]):
-        real, made = (np.where(b == band, m, -1) for b, m in zip(in_band, modes, strict=True))
-        gaps = samples.compare(real, made, len(labels) + 2)
+        theirs, ours = (np.where(b == band, m, -1) for b, m in zip(in_band, modes, strict=True))
+        gaps = samples.compare(theirs, ours, len(labels) + 2)
         shares += [ModeShare(bands.names[band], labels[k], *gaps[k]) for k in ranked[:MOST_MODES]]
 
     # The model leaves out the most extreme values, and one absurd distance would own a mean.
@@ -173,7 +171,9 @@ def origin_by_destination(samples: Samples) -> Flows | None:
     return Flows(ends[0].name, ends[1].name, len(zones), names, flows, within)
 
 
-def _column(samples: Samples, name: str | None, kind: type[Kind]) -> Kind | None:
+def _column[Kind: (LabelColumn, NumberColumn)](
+    samples: Samples, name: str | None, kind: type[Kind]
+) -> Kind | None:
     column = samples.columns.get(name or "")
     return column if isinstance(column, kind) else None
 

@@ -145,7 +145,7 @@ class NumberColumn:
         return f"{self.spell(low, digits)} to {self.spell(high, digits)}"
 
 
-Column = LabelColumn | NumberColumn
+type Column = LabelColumn | NumberColumn
 
 
 def column_of(variable: Variable) -> Column:

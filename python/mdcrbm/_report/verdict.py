@@ -37,7 +37,7 @@ FEW_GROUPS = 300
 SPARSE = 0.3  # a floor under which much can hide
 COPYING = "copied rows"
 
-Figures = Gap | Share | MeanDistance | TripLength | Answer | ImpossiblePair | EmptyCells
+type Figures = Gap | Share | MeanDistance | TripLength | Answer | ImpossiblePair | EmptyCells
 
 
 class Finding(NamedTuple):

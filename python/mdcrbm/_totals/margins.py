@@ -122,12 +122,10 @@ def _bands(variable: Numbers, labels: list[Any]) -> Axis:
             if isinstance(label, str) and _spelt(label) is None and "below" in each:
                 each["at_most"] = each.pop("below")
     axis = Axis(variable, [], [], [])
-    for label, each in zip(labels, bounds, strict=True):
+    for each in bounds:
         words = " and ".join(f"{key.replace('_', ' ')} {end}" for key, end in each.items())
         is_value = each.get("at_least", "") == each.get("at_most")
-        condition = rules.condition(variable, each)
-        if condition["low"] >= condition["high"] and not isinstance(variable.kind, Cyclic):
-            raise InputError(f"targets: the band {label!r} of {variable.name!r} is empty.")
+        condition = rules.condition(variable, each, "targets")
         axis.labels.append(str(each["at_least"]) if is_value else words)
         axis.bands.append((condition["low"], condition["high"]))
     return axis

@@ -28,8 +28,8 @@ from .margins import Axis, read_margin
 from .tilting import LEAST_WEIGHT
 from .trips import Trips
 
-By = Names | Mapping[str, Iterable[Any] | None] | None
-Matrix = NDArray[np.float32]
+type By = Names | Mapping[str, Iterable[Any] | None] | None
+type Matrix = NDArray[np.float32]
 
 TRIPS = "trips"
 MOST_MATRICES = 1000

@@ -19,7 +19,7 @@ from .._io.reading import is_file
 from .._model.fitted import Fitted
 
 # By columns, and then by a label of each.
-Totals = dict[tuple[str, ...], dict[tuple[Any, ...], float]]
+type Totals = dict[tuple[str, ...], dict[tuple[Any, ...], float]]
 
 
 def read_tables(fitted: Fitted, tables: object, threads: int) -> Totals:

@@ -15,7 +15,7 @@ MOST_PASSES = 40
 LEAST_WEIGHT = 1e-20
 
 # From multipliers to the members' weights, and the statistics summed with those weights.
-Tilt = Callable[[Floats], tuple[Floats, Floats]]
+type Tilt = Callable[[Floats], tuple[Floats, Floats]]
 
 
 class Point(NamedTuple):
