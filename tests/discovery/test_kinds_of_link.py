@@ -67,6 +67,15 @@ def test_a_total_of_many_parts(rng, parts):
     np.testing.assert_allclose(drawn.pop("total"), drawn.sum(axis=1), atol=1e-9)
 
 
+def test_parts_that_are_often_zero_stay_so_given_their_total(rng):
+    minutes = rng.gamma(2, 60, (ROWS, 3)).round() * (rng.random((ROWS, 3)) < [0.5, 0.6, 0.9])
+    table = pd.DataFrame(minutes).add_prefix("minutes_")
+    model = fit(table.assign(total=minutes.sum(axis=1)))
+    own = model.sample(1500, seed=0)
+    drawn = model.sample(given=own[["total"]], seed=1)
+    np.testing.assert_allclose((drawn == 0).mean(), (own == 0).mean(), atol=0.05)
+
+
 def test_no_search_stops_at_the_first_columns(rng):
     table = pd.DataFrame(rng.gamma(3, 2, (700, 120)).round(2)).add_prefix("cost_")
     table["total"] = (table["cost_118"] + table["cost_119"]).round(2)

@@ -143,16 +143,16 @@ def test_idle_units_are_dropped_unless_their_number_was_asked_for(new_trips):
 
 def test_calibration_keeps_the_mean_of_each_mode(city, monkeypatch):
     trips = city[["mode", "length", "duration", "age"]]
-    real = trips.groupby("mode")["duration"]
+    real = trips.groupby("mode")
 
     def worst_error():
         drawn = mdcrbm.RBM(epochs=2).fit(trips).sample(10**6, seed=0)
-        errors = (drawn.groupby("mode")["duration"].mean() - real.mean()) / real.sem()
-        return errors[real.size() >= 500].abs().max()
+        errors = (drawn.groupby("mode").mean() - real.mean()) / real.sem()
+        return errors[real.size() >= 500].abs().max(axis=None)
 
     assert worst_error() < 1.2
     monkeypatch.setattr("mdcrbm._fit.balancing.MOST_MOMENTS", 0)
-    assert worst_error() > 1.2
+    assert worst_error() > 2
 
 
 def test_columns_limits_the_model(new_trips):

@@ -61,6 +61,7 @@ class NumberCodec {
   [[nodiscard]] bool covers(double value) const {
     return value >= table_.low.front() && value <= table_.high.back();
   }
+  [[nodiscard]] bool is_spike(int state) const { return state >= table_.ladder && !is_code(state); }
   [[nodiscard]] bool is_code(int state) const { return state >= table_.states; }
   [[nodiscard]] int states() const { return table_.states + static_cast<int>(table_.codes.size()); }
 

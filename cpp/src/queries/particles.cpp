@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "backend/random.h"
 
@@ -85,13 +86,37 @@ class Proposer::Solver {
     if (column < 0 || holds_(column, row) != kLoose) return false;
     if (const Lookup* lookup = logic_.lookup_of(column)) return can_move(holder(*lookup, row), row);
     const Formula* formula = logic_.formula_of(column);
-    return formula == nullptr || movable_part(*formula, row) >= 0;
+    return formula == nullptr || std::any_of(formula->parts.begin(), formula->parts.end(),
+                                             [&](int part) { return can_move(part, row); });
   }
 
-  [[nodiscard]] int movable_part(const Formula& formula, std::int64_t row) const {
-    const auto found = std::find_if(formula.parts.begin(), formula.parts.end(),
-                                    [&](int part) { return can_move(part, row); });
-    return found == formula.parts.end() ? -1 : static_cast<int>(found - formula.parts.begin());
+  /// The state of a sum's free part that holds zero and nothing else, or unknown.
+  [[nodiscard]] State zero_of(const Formula& formula, int part) const {
+    const bool is_sum = !formula.is_ratio && !formula.is_product;
+    if (!is_sum || part >= owner_.model_.free_columns()) return kUnknown;
+    const State state = logic_.codec(part).encode(0).state;
+    return logic_.codec(part).is_spike(state) && logic_.codec(part).centres()[state] == 0
+               ? state
+               : kUnknown;
+  }
+
+  struct Target {
+    int position;
+    State barred;
+  };
+  /// A solution hardly ever hits a common zero. So parts that were drawn as zero stay so, and the
+  /// next is solved for given that it is not zero. The last may be anything.
+  [[nodiscard]] Target target_of(const Formula& formula, std::int64_t row) const {
+    Target last{-1, kUnknown};
+    for (int position = 0; position < static_cast<int>(formula.parts.size()); ++position) {
+      const int part = formula.parts[position];
+      if (!can_move(part, row)) continue;
+      if (last.position >= 0 && table_.states(formula.parts[last.position], row) != last.barred)
+        return last;
+      last = {position, zero_of(formula, part)};
+      if (last.barred == kUnknown) break;
+    }
+    return {last.position, kUnknown};
   }
 
   void use(int column, std::int64_t row) {
@@ -105,15 +130,15 @@ class Proposer::Solver {
     }
   }
 
-  void moved(int column, std::int64_t row) {
+  void moved(int column, std::int64_t row, State barred = kUnknown) {
     holds_(column, row) = kFixed;
-    if (column < owner_.model_.free_columns()) moves_.emplace_back(column, row);
+    if (column < owner_.model_.free_columns()) moves_.emplace_back(column, row, barred);
   }
 
   void suit(const Formula& formula, std::int64_t row) {
     if (given_.knows(formula.column, row) && Logic::unknown_parts(formula, given_, row) <= 1)
       return;
-    const int position = movable_part(formula, row);
+    const auto [position, barred] = target_of(formula, row);
     if (position < 0) {
       if (!logic_.holds(formula, table_, row)) fail(formula.soft, row);
       return;
@@ -131,7 +156,7 @@ class Proposer::Solver {
     }
     logic_.set_number(table_, part, row, value);
     particles_.weights[row] *= pick.alternatives;
-    moved(part, row);
+    moved(part, row, barred);
     for (const int other : formula.parts) use(other, row);
     // A narrow formula is not worth missing a part's grid for.
     if (!formula.narrow && !logic_.holds(formula, table_, row)) fail(formula.soft, row);
@@ -156,10 +181,13 @@ class Proposer::Solver {
   void weigh_moves() {
     std::sort(moves_.begin(), moves_.end());
     for (auto first = moves_.begin(); first != moves_.end();) {
-      const int column = first->first;
+      const int column = std::get<0>(*first);
       List<std::int64_t> rows;
-      for (; first != moves_.end() && first->first == column; ++first)
-        rows.push_back(first->second);
+      List<State> barred;
+      for (; first != moves_.end() && std::get<0>(*first) == column; ++first) {
+        rows.push_back(std::get<1>(*first));
+        barred.push_back(std::get<2>(*first));
+      }
       Table others = table_.take(rows);
       logic_.encode_free(others);
       const std::size_t states = logic_.outcomes(column);
@@ -171,6 +199,9 @@ class Proposer::Solver {
         double& weight = particles_.weights[rows[i]];
         // The floor keeps a value that the model finds all but impossible from being refused.
         weight *= state < states ? probabilities[i * states + state] + 1e-30 : 0;
+        if (barred[i] != kUnknown) {
+          weight *= state == barred[i] ? 0 : 1 / (1.000001 - probabilities[i * states + barred[i]]);
+        }
         if (logic_.tracks(column)) {
           weight *= logic_.codec(column).likelihood(logic_.number(table_, column, rows[i]));
         }
@@ -187,7 +218,7 @@ class Proposer::Solver {
   Grid<State>& holds_;
   Randomness randomness_;
   Execution execution_;
-  List<std::pair<int, std::int64_t>> moves_;
+  List<std::tuple<int, std::int64_t, State>> moves_;  ///< column, row and barred state
 };
 
 void Particles::prefer_sound() {

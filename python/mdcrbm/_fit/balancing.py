@@ -105,10 +105,13 @@ class Calibration:
 
         goal, variance = np.zeros(len(scores)), (scores @ scores.T).astype(float) / self.members
         point = tilting.solve(tilt, goal, variance, MOMENT_RIDGE, self.tolerance)
+        before = np.linalg.norm(_weighted(scores, self.weights))
         for correction in CORRECTIONS:
             weights = weights_for(correction * point.multipliers)
             weights /= weights.mean()
-            if (weights**2).mean() <= MOST_CONCENTRATION:
+            # Moments that no weights can meet give multipliers that may do harm.
+            helps = np.linalg.norm(_weighted(scores, weights)) < before
+            if helps and (weights**2).mean() <= MOST_CONCENTRATION:
                 self.weights = np.maximum(weights, tilting.LEAST_WEIGHT)
                 return
 

@@ -5,13 +5,15 @@ trips that end in the zone where they began. Each has mean 0 and variance 1 in t
 """
 
 import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._base.arrays import Floats, sum_by
+from .._base.arrays import Floats, Indices, sum_by
+from .._columns.joint import Joint
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.variable import States
@@ -20,6 +22,7 @@ from .dataset import Dataset
 type Scores = NDArray[np.float32]
 
 MOST_LABELS = 16
+MOST_MODES = 24  # labels of a column by which means are kept
 FEWEST_ROWS = 200
 MOST_PAIRS = 200
 BANDS = 5
@@ -30,7 +33,7 @@ MOST_ROWS = 200_000
 class Moment(NamedTuple):
     column: int
     scores: Floats | int  # by state, or the column with which to agree
-    where: tuple[int, int] | None = None  # a column and a label; other rows score nothing
+    where: tuple[int, tuple[int, ...]] | None = None  # a column and its states that score at all
     mean: float = 0
     spread: float = 1
 
@@ -40,7 +43,7 @@ def given_members(
 ) -> Scores:
     """Moments x members. Given a member, the columns are independent."""
     labels = list(dict.fromkeys(moment.where for moment in moments if moment.where))
-    marks = [(i, np.arange(data.variables[i].states) == label) for i, label in labels]
+    marks = [(i, np.isin(np.arange(data.variables[i].states), own)) for i, own in labels]
     sums = engine.expect([*(moment[:2] for moment in moments), *marks], threads)
     chances = dict(zip(labels, sums[len(moments) :], strict=True))
     for moment, row in zip(moments, sums, strict=False):
@@ -75,7 +78,6 @@ def list_shares(data: Dataset, completed: States) -> list[Moment]:
 def list_moments(data: Dataset, completed: States) -> list[Moment]:
     step = -(-data.rows // MOST_ROWS)
     states, weights = completed[:, ::step], data.weights[::step] / data.weights[::step].sum()
-    labels = {i: v for i, v in enumerate(data.variables) if isinstance(v, Labels)}
     numbers = {
         i: v for i, v in enumerate(data.variables) if isinstance(v, Numbers) and not v.codec.period
     }
@@ -86,15 +88,24 @@ def list_moments(data: Dataset, completed: States) -> list[Moment]:
         if min(same.sum(), (~same).sum()) >= FEWEST_ROWS:
             moments.append(_of_share(i, j, weights[same].sum()))
 
-    few = [i for i, variable in labels.items() if 1 < variable.states <= MOST_LABELS]
-    for i, j in itertools.islice(itertools.product(few, numbers), MOST_PAIRS):
-        size = numbers[j].states
-        pairs = states[i].astype(np.intp) * size + states[j]
-        shares = sum_by(pairs, weights, labels[i].states * size).reshape(-1, size)
-        for label in np.flatnonzero(np.bincount(states[i]) >= FEWEST_ROWS):
-            if (scores := _standardised(numbers[j], shares[label])) is not None:
-                moments.append(Moment(j, scores, (i, int(label))))
+    pairs = itertools.product(_common_labels(data), numbers)
+    for (i, classes), j in itertools.islice(pairs, MOST_PAIRS):
+        size, own = numbers[j].states, classes[states[i]]
+        shares = sum_by(own * size + states[j], weights, (classes.max() + 1) * size)
+        for label in np.flatnonzero(np.bincount(own) >= FEWEST_ROWS):
+            if (scores := _standardised(numbers[j], shares.reshape(-1, size)[label])) is not None:
+                moments.append(Moment(j, scores, (i, tuple(np.flatnonzero(classes == label)))))
     return moments
+
+
+def _common_labels(data: Dataset) -> Iterator[tuple[int, Indices]]:
+    """Each column of few labels, tied or not, as a free column and the label in each state."""
+    for i, variable in enumerate(data.variables):
+        alone = [(variable, np.arange(variable.states))]
+        for member, entries in variable.members if isinstance(variable, Joint) else alone:
+            classes = np.unique(entries, return_inverse=True)[1]
+            if isinstance(member, Labels) and 0 < classes.max() < MOST_MODES:
+                yield i, classes
 
 
 def _standardised(variable: Numbers, shares: Floats) -> Floats | None:
