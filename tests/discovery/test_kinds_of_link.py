@@ -73,7 +73,7 @@ def test_parts_that_are_often_zero_stay_so_given_their_total(rng):
     model = fit(table.assign(total=minutes.sum(axis=1)))
     own = model.sample(1500, seed=0)
     drawn = model.sample(given=own[["total"]], seed=1)
-    np.testing.assert_allclose((drawn == 0).mean(), (own == 0).mean(), atol=0.05)
+    np.testing.assert_allclose((drawn[list(own)] == 0).mean(), (own == 0).mean(), atol=0.05)
 
 
 def test_no_search_stops_at_the_first_columns(rng):
