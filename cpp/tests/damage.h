@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "exercise.h"
+#include "households.h"
 
 namespace mdcrbm::tests {
 
@@ -41,19 +42,33 @@ struct Pieces {
 enum class Outcome : std::uint8_t { kRefused, kServed, kWronglyRefused };
 
 /// A damaged file must be refused as such, or else be a model whose queries answer or refuse.
-inline Outcome try_file(std::string_view file) {
+template <typename Kind, typename Use>
+Outcome try_as(std::string_view file, const Use& use) {
   bool loaded = false;
   try {
-    const Model model = Model::from_bytes(file);
+    const Kind model = Kind::from_bytes(file);
     loaded = true;
-    // One agent's memory comes from an arena, where sanitizers are blind, and that of two does not.
-    Exercise(model, 1 + static_cast<int>(file.size() % 2))
-        .run(file.size() / 2, [](std::int64_t /*row*/, double /*value*/) {});
+    use(model);
   } catch (const Error& error) {
     if (!loaded)
       return error.status() == MDCRBM_BAD_FILE ? Outcome::kRefused : Outcome::kWronglyRefused;
   }
   return Outcome::kServed;
+}
+
+inline Outcome try_file(std::string_view file) {
+  const int key = static_cast<int>(file.size() / 2);
+  const Outcome as_trips = try_as<Model>(file, [&](const Model& model) {
+    // One agent's memory comes from an arena, where sanitizers are blind, and that of two does not.
+    Exercise exercise(model, 1 + static_cast<int>(file.size() % 2));
+    exercise.run(key, [](std::int64_t /*row*/, double /*value*/) {});
+    exercise.run_within_limits(key);
+  });
+  if (as_trips != Outcome::kRefused) return as_trips;
+  return try_as<PopulationModel>(file, [&](const PopulationModel& model) {
+    Household household(model);
+    for (int i = 0; i < 3; ++i) draw_household(model, household, key + i);
+  });
 }
 
 }  // namespace mdcrbm::tests

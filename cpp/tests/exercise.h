@@ -17,6 +17,8 @@ inline constexpr std::array kStoredModels{"version_1",
                                           "version_1_classic",
                                           "version_1_linked",
                                           "version_2_tied",
+                                          "version_2_zones",
+                                          "version_2_crossed",
                                           "choice_version_1",
                                           "choice_version_2_mixed",
                                           "choice_version_2_long",
@@ -69,6 +71,20 @@ class Exercise {
     }
     query_.activations(room(model_.latent_units()));
     show(model_.latent_units(), see);
+  }
+
+  /// Draws with a column held to some of its labels or to a range. Setting a limit allocates.
+  void run_within_limits(std::uint64_t key) {
+    if (is_choice_) return;
+    const int column = static_cast<int>(key % model_.columns());
+    query_.clear();
+    query_.sample(1);
+    if (const int labels = model_.describe(column).labels; labels > 0) {
+      query_.limit_labels(column, std::array<std::int32_t, 2>{0, labels - 1});
+    } else {
+      query_.limit_range(column, query_.number(column) / 2, 1 + query_.number(column));
+    }
+    query_.sample(2);
   }
 
  private:

@@ -32,6 +32,7 @@ using namespace mdcrbm::tests;
 int main(int count, char** arguments) {
   if (count != 2) return 2;
   for (const char* name : kStoredModels) {
+    std::fprintf(stderr, "%s\n", name);
     const auto model = mdcrbm::Model::from_bytes(stored(arguments[1], name));
     const long before_query = allocations;
     Exercise exercise(model, 1, 0);

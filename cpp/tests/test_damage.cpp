@@ -31,7 +31,10 @@ void overwrite_a_word(std::string& data, std::mt19937& random) {
 int main(int count, char** arguments) {
   if (count != 2) return 2;
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
-  for (const char* name : kStoredModels) {
+  std::vector<const char*> names(kStoredModels.begin(), kStoredModels.end());
+  names.push_back(kStoredPopulation);
+  for (const char* name : names) {
+    std::fprintf(stderr, "%s\n", name);
     const std::string file = stored(arguments[1], name);
     CHECK(Pieces::of(file).sealed() == file);
     std::array<int, 3> outcomes{};

@@ -19,21 +19,21 @@ void CpuEngine::complete(Cells cells, Randomness randomness, Execution execution
                          State* out) const {
   for_chains<Posterior>(model_, cells.rows, execution,
                         [&](Posterior& posterior, std::int64_t first, int count) {
-                          posterior.complete(cells, first, count, randomness, out);
+                          posterior.under(execution).complete(cells, first, count, randomness, out);
                         });
 }
 
 void CpuEngine::probabilities(Cells cells, int column, Execution execution, float* out) const {
-  for_chains<Posterior>(model_, cells.rows, execution,
-                        [&](Posterior& posterior, std::int64_t first, int count) {
-                          posterior.probabilities(cells, first, count, column, out);
-                        });
+  for_chains<Posterior>(
+      model_, cells.rows, execution, [&](Posterior& posterior, std::int64_t first, int count) {
+        posterior.under(execution).probabilities(cells, first, count, column, out);
+      });
 }
 
 void CpuEngine::activations(Cells cells, Execution execution, float* out) const {
   for_chains<Posterior>(model_, cells.rows, execution,
                         [&](Posterior& posterior, std::int64_t first, int count) {
-                          posterior.activations(cells, first, count, out);
+                          posterior.under(execution).activations(cells, first, count, out);
                         });
 }
 

@@ -28,13 +28,19 @@ bool Posterior::enumerable(int sweeps) const {
          maths::kWorthOfExactness * sweeps * sweep_cost(network_, unknowns_);
 }
 
+Posterior& Posterior::under(Execution execution) {
+  remembers_ = execution.scratch == nullptr;
+  weighing_.set_remembering(remembers_);
+  return *this;
+}
+
 void Posterior::forget() {
   answers_.clear();
   weighing_.forget();
 }
 
 bool Posterior::recall(const Row& row, float* answer, std::int64_t size) {
-  if (row.stride == 1) return false;  // the table has no other row
+  if (!remembers_ || row.stride == 1) return false;
   std::string key;
   for (int column = 0; column < network_.columns(); ++column) {
     const std::array<float, 2> cell{static_cast<float>(row.state(column)), row.lean(column)};

@@ -19,6 +19,10 @@ class Posterior {
  public:
   explicit Posterior(const Prepared& model);
 
+  /// Call this before each method. Equal rows and masks share their work, which allocates, unless
+  /// the caller keeps scratch so that its calls do not.
+  Posterior& under(Execution execution);
+
   void complete(Cells cells, std::int64_t first, int count, Randomness randomness, State* out);
   void probabilities(Cells cells, std::int64_t first, int count, int column, float* out);
   void activations(Cells cells, std::int64_t first, int count, float* out);
@@ -44,6 +48,7 @@ class Posterior {
   Downward downward_;
   std::vector<int> unknowns_;
   Vector activations_;
+  bool remembers_ = false;
   /// Where the answer to each costly row already stands, since queries on labels repeat rows.
   std::unordered_map<std::string, const float*> answers_;
 };

@@ -61,7 +61,7 @@ void Weighing::score(const Row& row, int chunk, float* out) {
 const float* Weighing::masked(const Row& row, int column, int chunk) {
   const float* mask = row.mask(column);
   float* out = fresh_.data();
-  if (row.stride > 1) {  // a lone row must not allocate
+  if (remembers_ && row.stride > 1) {
     if (remembered_.size() == kMostRememberedChunks) forget();
     const auto [entry, is_new] = remembered_.try_emplace({mask, chunk});
     out = entry->second.data();

@@ -24,6 +24,7 @@ class Weighing {
 
   /// Call this before the masks of another table are met.
   void forget() { remembered_.clear(); }
+  void set_remembering(bool on) { remembers_ = on; }
 
   struct Choice {
     int member;
@@ -77,6 +78,7 @@ class Weighing {
   std::vector<Group> groups_;
   using Chunk = std::array<float, kCandidateChunk>;
   Chunk fresh_{};
+  bool remembers_ = false;
   /// By mask and chunk, since the rows of a table share a few masks.
   std::map<std::pair<const float*, int>, Chunk> remembered_;
 };

@@ -12,15 +12,15 @@ using mdcrbm::require;
 using namespace mdcrbm::library;
 namespace core = mdcrbm::population;
 
-namespace {
+namespace mdcrbm::library {
 
-struct Prepared {
-  explicit Prepared(core::Model loaded)
+struct LoadedPopulation {
+  explicit LoadedPopulation(core::Model loaded)
       : model(std::move(loaded)),
         context(model),
-        engines(own_backend(mdcrbm::chosen_instruction_set()), model, context.layout) {}
+        engines(own_backend(chosen_instruction_set()), model, context.layout) {}
 
-  [[nodiscard]] const mdcrbm::Column& column(int index) const {
+  [[nodiscard]] const Column& column(int index) const {
     require(index >= 0 && index < model.size(), "there is no such column");
     return model.columns[index];
   }
@@ -51,14 +51,14 @@ struct Prepared {
   core::Engines engines;
 };
 
-}  // namespace
+}  // namespace mdcrbm::library
 
 struct mdcrbm_population {
-  std::shared_ptr<const Prepared> prepared;
+  std::shared_ptr<const LoadedPopulation> prepared;
 };
 
 struct mdcrbm_household {
-  explicit mdcrbm_household(std::shared_ptr<const Prepared> model)
+  explicit mdcrbm_household(std::shared_ptr<const LoadedPopulation> model)
       : prepared(std::move(model)), drawing(prepared->context, prepared->engines) {
     given.cells.assign(prepared->model.plan.first_person, core::kNotKnown);
   }
@@ -68,7 +68,7 @@ struct mdcrbm_household {
     return prepared->cell(drawn, member, trip, column);
   }
 
-  std::shared_ptr<const Prepared> prepared;
+  std::shared_ptr<const LoadedPopulation> prepared;
   core::Drawing drawing;
   core::Household given;
   core::Household drawn;
@@ -80,7 +80,7 @@ mdcrbm_population* open_population(std::string_view file) {
   mdcrbm::AnyModel any = mdcrbm::deserialise(file);
   auto* model = std::get_if<core::Model>(&any);
   if (model == nullptr) throw mdcrbm::ModelFileError("it holds no population model");
-  return new mdcrbm_population{std::make_shared<Prepared>(std::move(*model))};
+  return new mdcrbm_population{std::make_shared<LoadedPopulation>(std::move(*model))};
 }
 
 }  // namespace
@@ -110,7 +110,7 @@ int32_t mdcrbm_population_columns(const mdcrbm_population* model) {
 mdcrbm_status mdcrbm_population_describe(const mdcrbm_population* model, int32_t column,
                                          mdcrbm_survey_column* out) {
   return guarded([&] {
-    const Prepared& prepared = *at(model).prepared;
+    const LoadedPopulation& prepared = *at(model).prepared;
     const mdcrbm::Column& own = prepared.column(column);
     at(out) = {own.name.c_str(), prepared.table_of(column),
                static_cast<int32_t>(own.labels.size())};
@@ -120,7 +120,7 @@ mdcrbm_status mdcrbm_population_describe(const mdcrbm_population* model, int32_t
 mdcrbm_status mdcrbm_population_find_column(const mdcrbm_population* model, mdcrbm_table table,
                                             const char* name, int32_t* column) {
   return guarded([&] {
-    const Prepared& prepared = *at(model).prepared;
+    const LoadedPopulation& prepared = *at(model).prepared;
     const std::string wanted = &at(name);
     for (int index = 0; index < prepared.model.size(); ++index) {
       if (prepared.table_of(index) != table || prepared.column(index).name != wanted) continue;
@@ -175,7 +175,7 @@ mdcrbm_status mdcrbm_household_reset(mdcrbm_household* household, int32_t member
 mdcrbm_status mdcrbm_household_set(mdcrbm_household* household, int32_t member, int32_t column,
                                    double cell) {
   return guarded([&] {
-    const Prepared& prepared = *at(household).prepared;
+    const LoadedPopulation& prepared = *at(household).prepared;
     require(prepared.table_of(column) != MDCRBM_TRIPS, "the trips are drawn, and cannot be set");
     require(core::is_cell(prepared.model, column, cell), "the column has no such label or number");
     prepared.cell(household->given, member, 0, column) = cell;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::uint64_t kPlacingStep = 0x5A4F4E45;
 /// How many zones are tried, until one has a neighbour in the band that is wanted.
-constexpr int kMostTries = 16;
+constexpr int kMostPlacings = 16;
 
 }  // namespace
 
@@ -169,7 +169,7 @@ void Placing::redraw(int end, std::int64_t row, const float* chances) {
   }
   Random random(randomness_.seed, randomness_.key(row), combine(randomness_.step, end));
   std::int32_t place = place_of(end, row);
-  for (int attempt = 0; attempt < std::min(kMostTries, count_); ++attempt) {
+  for (int attempt = 0; attempt < std::min(kMostPlacings, count_); ++attempt) {
     const float total = std::accumulate(weights_.begin(), weights_.begin() + count_, 0.0F);
     if (!(total > 0)) break;
     const float position = random.uniform() * total;
