@@ -55,7 +55,8 @@ class _People:
         self.size = 1 + couple + children
         self.home = np.arange(n).repeat(self.size)
         rank = np.arange(len(self.home)) - (self.size.cumsum() - self.size)[self.home]
-        self.relation = np.where(rank == 0, 0, np.where(rank <= couple[self.home], 1, 2))
+        is_adult = rank <= couple[self.home]
+        self.relation = np.where(is_adult, rank, 2)
         count, head = len(rank), head[self.home]
         partner = np.maximum(head + rng.integers(-4, 5, count), DRIVING_AGE)
         child = (head - rng.integers(24, 36, count)).clip(1, DRIVING_AGE - 1)

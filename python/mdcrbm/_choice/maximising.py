@@ -229,7 +229,8 @@ def _solve_richer(
         starts = [solve(pilot._replace(lower=lower), start).parameters for start in starts]
         for start in starts:
             least = np.minimum(0.1 / space.typical[spreads], space.upper[spreads])
-            start[spreads] = np.maximum(np.abs(start[spreads]), least)
+            sizes = np.abs(start[spreads])
+            start[spreads] = sizes.clip(least)
     tolerance = (
         LOOSE_TOLERANCE
         if declared.hidden

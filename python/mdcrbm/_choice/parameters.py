@@ -150,7 +150,7 @@ class Parameters:
                 role = "fixed" if name in fixed else "bounds"
                 raise InputError(f"{role}: there is no parameter {name!r}. {hint}")
             if low is not None:
-                self.lower[found] = np.maximum(self.lower[found], low)
+                self.lower[found] = self.lower[found].clip(low)
             if high is not None:
                 self.upper[found] = high
             if (self.lower > self.upper).any():

@@ -26,6 +26,8 @@ def plane(distances_from: Callable[[int], Floats], start: int) -> Floats:
     among = (squares[:, landmarks] + squares[:, landmarks].T) / 2
     centred = among - among.mean(axis=0) - among.mean(axis=1, keepdims=True) + among.mean()
     values, vectors = np.linalg.eigh(-centred / 2)
-    axes = vectors[:, -2:] / np.sqrt(np.maximum(values[-2:], 1e-6 * values[-1] + 1e-30))
+    least = 1e-6 * float(values[-1]) + 1e-30
+    variances = np.maximum(values[-2:], least)
+    axes = vectors[:, -2:] / np.sqrt(variances)
     points = (among.mean(axis=0) - squares.T) @ axes / 2
     return np.where(reached[:, None], points, np.nan)

@@ -69,7 +69,9 @@ def _closer(samples: Samples, train: Rows) -> Copying:
     probes = min(int(np.clip(COMPARISONS / work, *PROBES)), len(samples.drawn))
     order, groups = by_group(train), train.design.groups
     controls = order[: min(probes, int(MOST_CONTROLS * train.size))]
-    controls = controls[groups[controls] != groups[order[-1]]]  # so that some rows are left
+    spared = int(groups[order][-1])  # so that some rows are left
+    is_other = groups[controls] != spared
+    controls = controls[is_other]
     rest = order[~np.isin(groups[order], groups[controls])]
     size = min(len(rest), test.size)
     trained, tested = np.append(controls, rest[:size]), by_group(test)[:size]

@@ -215,7 +215,8 @@ class Matrices:
 
 
 def _ratio(wanted: np.ndarray, held: np.ndarray) -> Matrix:
-    return np.where(held > 0, wanted / np.maximum(held, 1e-30), 1).astype(np.float32)
+    ratio = wanted / np.maximum(held, 1e-30)
+    return np.where(held > 0, ratio, 1).astype(np.float32)
 
 
 def _values(axis: Axis) -> pa.Array:
