@@ -117,6 +117,7 @@ class Zones:
 
     @classmethod
     def from_stored(cls, ids: list[str], arrays: Mapping[str, Any]) -> Self:
+        """The map that a model file holds. `load` calls this."""
         zones = cls.__new__(cls)
         zones.id, zones.ids, zones.size = "zone", ids, arrays.get("size")
         zones.table = arrow_frame(pa.table({"zone": ids}))

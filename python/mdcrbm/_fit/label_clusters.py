@@ -53,9 +53,11 @@ def bases(data: Dataset, training: Indices, rng: np.random.Generator) -> dict[in
     rows = training[:: -(-len(training) * len(data.variables) // MOST_CELLS)]
     marks = [_marks(v, states[rows]) for v, states in zip(data.variables, data.states, strict=True)]
 
+    stacked = sparse.hstack(marks, format="csr")
+    owner = np.arange(len(marks)).repeat([own.shape[1] for own in marks])
+
     def company(column: int) -> Any:
-        others = sparse.hstack(marks[:column] + marks[column + 1 :], format="csr")
-        return (marks[column].T @ others).sqrt()
+        return (marks[column].T @ stacked).tocsc()[:, owner != column].sqrt()
 
     # Both ends of a trip say where a zone lies.
     partners = dict(data.label_pairs) | {j: i for i, j in data.label_pairs}

@@ -37,8 +37,8 @@ def trainer_arguments(
     recipe: Recipe,
     column_weights: Floats,
     rng: np.random.Generator,
-) -> tuple[dict[str, Any], int]:
-    """Those that hold for any rows. Also returns the number of parameters."""
+) -> dict[str, Any]:
+    """Those that hold for any rows."""
     clustered = {} if recipe.classic else label_clusters.bases(data, training, rng)
     bases = [
         clustered.get(i) or variable.basis(smooth=not recipe.classic)
@@ -63,7 +63,7 @@ def trainer_arguments(
         hidden_bias = np.log(START_ACTIVATION / (1 - START_ACTIVATION)) - (
             typical[:, None] * weights
         ).sum(0)
-    arguments = dict(  # noqa: C408
+    return dict(  # noqa: C408
         columns=data.columns,
         hidden=recipe.hidden,
         basis=basis.arrays(),
@@ -79,5 +79,3 @@ def trainer_arguments(
         masks=[np.frombuffer(b"".join(own), np.float32) for own in data.coding.masks],
         start=(coefficients, visible_bias, hidden_bias),
     )
-    biases = basis.coefficients if recipe.classic else basis.states
-    return arguments, coefficients.size + biases + recipe.hidden

@@ -94,8 +94,7 @@ def fit(
         parameters = trained.parameters
         if settings.hidden is None:
             parameters = parameters.without_idle_units()
-        idle = recipe.hidden - len(parameters.hidden_bias)
-        recipe = dataclasses.replace(recipe, hidden=recipe.hidden - idle)
+        recipe = dataclasses.replace(recipe, hidden=len(parameters.hidden_bias))
         parameters = lifted(data, trained.completed, parameters, zone_totals, compute)
         pool = grow(data, trained.completed, parameters, recipe.pool_size, rng, compute)
         member_weights = np.ones(len(pool.bits))
@@ -107,6 +106,7 @@ def fit(
 
     coding = data.coding
     variables = [*coding.free, *coding.derived]
+    biases = trained.coefficient_rows if recipe.classic else len(parameters.visible_bias)
     notes = Notes(
         schema=[(name, kind.to_dict()) for name, kind in data.schema.items()],
         storage=[to_stored(variable.storage) for variable in variables],
@@ -122,7 +122,7 @@ def fit(
         roles=data.roles,
         rows=data.census.rows,
         total_weight=data.total_weight,
-        n_parameters=trained.n_parameters - idle * trained.per_unit,
+        n_parameters=(trained.coefficient_rows + 1) * recipe.hidden + biases,
         mixing={"recall": pool.recall, "heat": pool.heat},
         links={link.column: str(link) for link in coding.findings.links},
         ties=coding.findings.ties,

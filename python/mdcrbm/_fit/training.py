@@ -43,8 +43,7 @@ USELESS_LOSS = 1.25
 class Trained:
     parameters: Parameters
     completed: States  # the table, with empty cells drawn from the model
-    n_parameters: int
-    per_unit: int  # how many of them belong to each latent unit
+    coefficient_rows: int
     history: History
 
 
@@ -91,9 +90,7 @@ class Training:
         self.threads = compute.threads if work >= LEAST_SHARED_WORK else 1
         self.column_weights = column_weights
         self.training, self.held = np.flatnonzero(~data.held), np.flatnonzero(data.held)
-        self.arguments, self.n_parameters = trainer_arguments(
-            data, self.training, recipe, column_weights, rng
-        )
+        self.arguments = trainer_arguments(data, self.training, recipe, column_weights, rng)
         self.trainer = _core.Trainer(
             compute.backend,
             states=data.states,
@@ -123,8 +120,7 @@ class Training:
             self._redraw(incomplete)
         variables, weights = self.trainer.read()
         parameters = Parameters(weights, *variables[1:])
-        table, per_unit = self.trainer.table(), len(variables[0]) + 1
-        return Trained(parameters, table, self.n_parameters, per_unit, self.progress.history)
+        return Trained(parameters, self.trainer.table(), len(variables[0]), self.progress.history)
 
     def _run_epochs(self, on_epoch: OnEpoch) -> int:
         """Train until the plan ends or validation stops improving. Return the epochs kept."""
