@@ -40,7 +40,7 @@ step_shared() {
   need_compiler
   local timed=ON
   [[ -e /usr/include/benchmark/benchmark.h ]] || { timed=OFF; left_out "shared: bench/micro, which needs Google Benchmark"; }
-  build . shared "${strict[@]}" -DMDCRBM_BENCHMARKS=$timed
+  build . shared "${strict[@]}" -DCMAKE_UNITY_BUILD=ON -DMDCRBM_BENCHMARKS=$timed
   run_tests shared
   build_examples
   run_examples "$ci/shared-examples" >"$ci/examples.txt"

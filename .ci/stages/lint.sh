@@ -20,6 +20,8 @@ step_tidy() {
   done
   flags=(-std=c++17 -Icpp/src -Icpp/include -isystem cpp/third_party -isystem cpp/third_party/eigen
     -include .ci/apple_integers.h '-DMODULE_FOLDER=""')
+  # The analyser spends its whole allowance on nearly every function, mostly inside those libraries.
+  flags+=(-Xclang -analyzer-config -Xclang max-nodes=15000)
   for folder in $(python -m pybind11 --includes); do flags+=(-isystem "${folder#-I}"); done
   tidy() { xargs -0 -P 2 -I{} clang-tidy --quiet "$@" {} -- "${flags[@]}"; }
   printf '%s\0' "$ci"/tidy/*.cpp cpp/cuda/*.cpp | tidy
