@@ -114,6 +114,20 @@ def test_completions_follow_the_conditional(reference, engine, row, afford):
         assert_pair_follows(drawn, a, b, reference.pair(reference.latent_posterior(row), a, b))
 
 
+@pytest.mark.parametrize("backend", ["baseline", "avx2", "avx512"], indirect=True)
+def test_a_row_that_many_members_suit_is_drawn_from_those_members(reference, backend):
+    # This pool does not follow the energy, so any sweep would show.
+    members = np.random.default_rng(0).choice([3, 77, 200, 405], POOL)
+    weights = 1 + members % 3
+    engine, row = reference.engine(backend, members, weights), [1, U, U, U, U, U]
+    posterior = np.bincount(members, weights, 512) * softmax(reference.logits(0), axis=1)[:, 1]
+    posterior /= posterior.sum()
+    drawn = engine.complete(cells([row] * DRAWS), None, 1, None, 0, 2)
+    assert_pair_follows(drawn, 1, 4, reference.pair(posterior, 1, 4))
+    found = engine.probabilities(cells([row]), None, 4, 1)[0]
+    np.testing.assert_allclose(found, posterior @ softmax(reference.logits(4), axis=1), rtol=0.02)
+
+
 def test_the_rare_evidence_is_rare_and_matters(reference):
     assert reference.marginal(reference.nothing_known(), 0)[2] < 1 / 2000
     given, free = (reference.marginal([state, U, U, U, U, U], 2) for state in (2, U))

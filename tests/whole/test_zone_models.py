@@ -57,7 +57,7 @@ def test_samples_have_the_surveys_lengths_and_reported_distances(drawn):
 @pytest.mark.parametrize("end", ENDS)
 def test_either_end_is_drawn_and_predicted_from_the_other(model, end):
     given = visited(TRIPS)[["mode", *ENDS]].drop(columns=end)
-    assert_lengths(model.sample(given=given, seed=1), 0.1)
+    assert_lengths(model.sample(given=pd.concat([given] * 4), seed=1), 0.1)
     row = given[:1]
     chances = model.predict_proba(row, end).iloc[0]
     counts = model.sample(8000, given=row.iloc[0].to_dict(), seed=2)[end].value_counts()

@@ -1,5 +1,7 @@
 #include "cpu/chains.h"
 
+#include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "cpu/tile.h"
@@ -19,6 +21,7 @@ Chains::Chains(const Network& network)
       full_(kChains, network.width),
       without_(Matrix::Zero(kChains + 1, network.width)),
       spare_(round_up(network.width, 8)),
+      by_state_(Vector::Zero(round_up(network.most_states))),
       conditional_(network),
       softmax_(network.most_states) {
   open_.reserve(network.most_states);
@@ -91,33 +94,75 @@ Softmax& Chains::condition(int column, const Selection& selection) {
   return softmax_;
 }
 
+void Chains::add_open_probabilities(int chain, int column, float* out) {
+  const int size = network_.spans[column].size;
+  const float* mask = rows_[chain].mask(column);
+  open_.resize(size);
+  open_.resize(list_open(mask, size, open_.data()));
+  const auto count = static_cast<int>(open_.size());
+  float* masses = by_state_.data();
+  conditional_.some_logits(column, full_odds_against(chain), open_, masses);
+  float peak = std::numeric_limits<float>::lowest();
+  for (int i = 0; i < count; ++i) peak = std::max(peak, masses[i] += mask[open_[i]]);
+  Floats total = splat(0);
+  for (int i = 0; i < count; i += kLanes) {
+    const Floats mass = exp(head(cpu::load(masses + i) - splat(peak), count - i, kExcluded));
+    store(masses + i, mass);
+    total = total + mass;
+  }
+  const float scale = 1 / sum_of(total);
+  for (int i = 0; i < count; ++i) out[open_[i]] += scale * masses[i];
+}
+
 void Chains::list_open_states(int column, const Selection& selection) {
   open_.clear();
-  BySlot<const float*> masks{};
-  auto end = masks.begin();
+  const int size = network_.spans[column].size;
+  auto loosest = by_state_.head(size);
+  const float* last = nullptr;
   for (const int chain : selection) {
     const float* mask = rows_[chain].mask(column);
     if (mask == nullptr) return;
-    if (std::find(masks.begin(), end, mask) == end) *end++ = mask;
+    if (last == nullptr) loosest = Vector::Map(mask, size);
+    if (last != nullptr && mask != last) loosest = loosest.max(Vector::Map(mask, size));
+    last = mask;
   }
-  for (int state = 0; state < network_.spans[column].size; ++state) {
-    const auto allows = [state](const float* mask) { return mask[state] > kExcluded; };
-    if (std::any_of(masks.begin(), end, allows)) open_.push_back(state);
-  }
+  if (last == nullptr) return;
+  open_.resize(size);
+  open_.resize(list_open(by_state_.data(), size, open_.data()));
 }
 
 void Chains::restrict(Softmax& logits, int column, const Selection& selection) const {
+  if (std::none_of(selection.begin(), selection.end(),
+                   [&](int chain) { return rows_[chain].masks; }))
+    return;
   const int size = network_.spans[column].size;
-  const float* shared = selection.empty() ? nullptr : rows_[selection[0]].mask(column);
-  const auto has_it = [&](int chain) { return rows_[chain].mask(column) == shared; };
-  if (shared != nullptr && std::all_of(selection.begin(), selection.end(), has_it)) {
-    for (int state = 0; state < size; ++state) {
+  BySlot<const float*> masks;
+  for (int slot = 0; slot < kChains; ++slot) masks[slot] = rows_[selection[slot]].mask(column);
+  const float* shared = masks[0];
+  if (std::count(masks.begin(), masks.end(), shared) == kChains) {
+    for (int state = 0; shared != nullptr && state < size; ++state) {
       Eigen::Array<float, 1, kChains>::Map(logits.values(state)) += shared[state];
     }
     return;
   }
+  const int whole = size / kLanes * kLanes;
+  for (int slot = 0; slot < selection.size(); slot += kLanes) {
+    for (int state = 0; state < whole; state += kLanes) {
+      Square square;
+      for (int i = 0; i < kLanes; ++i) {
+        square[i] = masks[slot + i] != nullptr ? cpu::load(masks[slot + i] + state) : splat(0);
+      }
+      square = transposed(square);
+      for (int k = 0; k < kLanes; ++k) {
+        float* values = logits.values(state + k) + slot;
+        store(values, cpu::load(values) + square[k]);
+      }
+    }
+  }
   for (int slot = 0; slot < selection.size(); ++slot) {
-    rows_[selection[slot]].restrict(column, size, logits, slot);
+    for (int state = whole; masks[slot] != nullptr && state < size; ++state) {
+      logits.values(state)[slot] += masks[slot][state];
+    }
   }
 }
 

@@ -19,12 +19,17 @@ class Chains {
   void load(int chain, const Row& row);
   void copy(int chain, const Chains& source, int source_chain);
   void set(int chain, int column, State state);
+  /// Leaves the field behind, so the chain can only be written after this.
+  void set_last(int chain, int column, State state) { states_(chain, column) = state; }
   void unmask(int chain) { rows_[chain].masks = nullptr; }
   /// Writes the chain's states into one row of a column-major table.
   void write(int chain, State* cell, std::int64_t stride) const;
 
   /// The column's logits given each selected chain's other cells. Fills `odds_against` too.
   Softmax& condition(int column, const Selection& selection);
+  /// `out += P(column | the chain's other cells)`, for an unknown cell whose mask leaves few
+  /// states.
+  void add_open_probabilities(int chain, int column, float* out);
   /// Adds the masks of the rows that the selected chains have loaded.
   void restrict(Softmax& logits, int column, const Selection& selection) const;
   /// One collapsed Gibbs step. Returns the distributions that it drew from.
@@ -62,6 +67,7 @@ class Chains {
   Vector spare_;
   std::array<Random, kChains> random_;
   std::vector<int> open_;
+  Vector by_state_;
   Conditional conditional_;
   Softmax softmax_;
 };

@@ -119,6 +119,31 @@ void Conditional::logits_alone(const Span& span, const float* odds_against, int 
   });
 }
 
+void Conditional::some_logits(int column, const float* odds_against, const std::vector<int>& states,
+                              float* out) {
+  const Span& span = network_.spans[column];
+  const int width = network_.width;
+  float* on = activations_.data();
+  float* off = on + width;
+  for (int unit = 0; unit < width; unit += kLanes) {
+    const auto both = maths::on_and_off(min(load(odds_against + unit), splat(kMostOdds)));
+    store(on + unit, both[0]);
+    store(off + unit, both[1]);
+  }
+  const int run = std::min(kLongRun, span.run * kLanes);
+  for (const int state : states) {
+    const float* odds = row_of(network_.odds, span.first + state);
+    LongProduct product;
+    for (int unit = 0; unit < width; product.split_exponent()) {
+      for (const int end = std::min(unit + run, width); unit < end; unit += kLanes) {
+        product.multiply(
+            maths::conditional_factor(load(on + unit), load(off + unit), load(odds + unit)));
+      }
+    }
+    *out++ = sum_of(product.log()) + network_.visible_bias[span.first + state];
+  }
+}
+
 void Conditional::logits(int column, const Matrix& odds_against, const Selection& selection,
                          const std::vector<int>& open, Softmax& out) {
   const Span span = network_.spans[column];

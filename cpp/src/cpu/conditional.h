@@ -21,6 +21,10 @@ class Conditional {
   void logits(int column, const Matrix& odds_against, const Selection& selection,
               const std::vector<int>& open, Softmax& out);
 
+  /// One chain's logits for the listed states alone, with latent units across the lanes.
+  void some_logits(int column, const float* odds_against, const std::vector<int>& states,
+                   float* out);
+
  private:
   /// `state_at` gives the column's state at each of `count` places.
   template <typename StateAt>

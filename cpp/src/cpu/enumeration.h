@@ -8,18 +8,23 @@
 
 namespace mdcrbm::cpu {
 
+struct Unknown {
+  int column;
+  int size;  ///< how many states its mask leaves
+};
+
 /// The unknown columns of a row, the one with most states first.
-void find_unknowns(const Network& network, const Row& row, std::vector<int>& unknowns);
+void find_unknowns(const Network& network, const Row& row, std::vector<Unknown>& unknowns);
 
 /// Costs are counted in states of one conditional, so that the two can be compared.
-double sweep_cost(const Network& network, const std::vector<int>& unknowns);
-double enumeration_cost(const Network& network, const std::vector<int>& unknowns);
+double sweep_cost(const std::vector<Unknown>& unknowns);
+double enumeration_cost(const std::vector<Unknown>& unknowns);
 
 class Enumeration {
  public:
   explicit Enumeration(const Network& network);
 
-  void solve(const Row& row, const std::vector<int>& unknowns);
+  void solve(const Row& row, const std::vector<Unknown>& unknowns);
 
   void add_probabilities(int column, float* out) const;
   void add_activations(float* out);
@@ -29,12 +34,16 @@ class Enumeration {
  private:
   /// Sets the unknowns from `first` on to the digits of `index`, lowest first.
   void set_digits(Chains& chains, int chain, std::size_t first, int index) const;
-  [[nodiscard]] int size_of(int column) const { return network_.spans[column].size; }
+  /// By digit.
+  [[nodiscard]] const int* states_of(int column) const {
+    return &open_[network_.spans[column].first];
+  }
 
   const Network& network_;
   Chains known_;
   Chains chains_;
-  std::vector<int> unknowns_;
+  std::vector<Unknown> unknowns_;
+  std::vector<int> open_;
   int joint_states_ = 0;
   std::vector<float> logits_;
   Discrete joint_;

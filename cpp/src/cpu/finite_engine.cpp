@@ -17,10 +17,10 @@ void CpuEngine::sample(std::int64_t rows, Randomness randomness, Execution execu
 
 void CpuEngine::complete(Cells cells, Randomness randomness, Execution execution,
                          State* out) const {
-  for_chains<Posterior>(model_, cells.rows, execution,
-                        [&](Posterior& posterior, std::int64_t first, int count) {
-                          posterior.under(execution).complete(cells, first, count, randomness, out);
-                        });
+  for_chains<Posterior, Posterior::kRowsToComplete>(
+      model_, cells.rows, execution, [&](Posterior& posterior, std::int64_t first, int count) {
+        posterior.complete(cells, first, count, randomness, out);
+      });
 }
 
 void CpuEngine::probabilities(Cells cells, int column, Execution execution, float* out) const {

@@ -48,7 +48,9 @@ void Gibbs::draw_columns() {
     return;
   }
   for (int column = 0; column < columns; ++column) {
-    const auto drawn = chains_.draw(downward_.distributions(column, selection_), selection_);
+    Softmax& softmax = downward_.logits(column, selection_);
+    softmax.prepare_draws(model_.network.spans[column].size, selection_.size());
+    const auto drawn = chains_.draw(softmax, selection_);
     for (const int chain : selection_) states_(chain, column) = static_cast<State>(drawn[chain]);
   }
 }

@@ -7,7 +7,6 @@ namespace {
 
 // A float holds exp(-87) to exp(88).
 constexpr float kExponentRoom = 84.0F;
-constexpr int kLongRun = 32;
 
 }  // namespace
 

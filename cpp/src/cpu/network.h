@@ -8,6 +8,9 @@
 
 namespace mdcrbm::cpu {
 
+/// The longest of `Span::run`.
+inline constexpr int kLongRun = 32;
+
 struct Span {
   int first;   ///< the column's first state in the overall sequence
   int size;    ///< its number of states

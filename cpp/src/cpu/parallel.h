@@ -105,26 +105,26 @@ class KeptWorkers final : public Scratch {
   std::vector<std::pair<const std::type_info*, std::shared_ptr<void>>> workers_;
 };
 
-/// Calls `body(worker, first, count)` on every group of up to `kChains` rows. Each thread makes one
+/// Calls `body(worker, first, count)` on every group of up to `Rows` rows. Each thread makes one
 /// `Worker(model)`.
-template <typename Worker, typename Shared, typename Body>
+template <typename Worker, int Rows = kChains, typename Shared, typename Body>
 void for_chains(const Shared& model, std::int64_t rows, Execution execution, const Body& body) {
   if (execution.scratch != nullptr) {
     [[maybe_unused]] const FlushDenormals flush;
     auto& worker = static_cast<KeptWorkers*>(execution.scratch)->get<Worker>(model);
-    for (std::int64_t first = 0; first < rows; first += kChains) {
-      body(worker, first, static_cast<int>(std::min<std::int64_t>(kChains, rows - first)));
+    for (std::int64_t first = 0; first < rows; first += Rows) {
+      body(worker, first, static_cast<int>(std::min<std::int64_t>(Rows, rows - first)));
     }
     return;
   }
   // Enough that threads do not write to the same cache lines.
-  constexpr int kTaskRows = 8 * kChains;
+  constexpr int kTaskRows = std::max(8 * kChains, Rows);
   Team team(execution);
   team.for_blocks(
       rows, kTaskRows, [&](int /*thread*/) { return Worker(model); },
       [&](Worker& worker, std::int64_t first, int count) {
-        for (int done = 0; done < count; done += kChains) {
-          body(worker, first + done, std::min(kChains, count - done));
+        for (int done = 0; done < count; done += Rows) {
+          body(worker, first + done, std::min(Rows, count - done));
           team.poll();
         }
       });

@@ -1,17 +1,10 @@
 #include "cpu/prepared.h"
 
-#include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include "backend/platform.h"
 
 namespace mdcrbm::cpu {
-namespace {
-
-constexpr float kAbsent = -1e30F;
-
-}  // namespace
 
 Prepared::Prepared(Shape shape, Parameters parameters, Pool pool)
     : network(shape, parameters),
@@ -45,43 +38,9 @@ BySlot<const std::uint8_t*> Prepared::draw_members(Random* random, int count) co
 
 const Candidates& Prepared::candidates() const {
   require_pool();
-  std::call_once(candidates_built_, [this] { build_candidates(); });
-  return candidates_;
-}
-
-void Prepared::build_candidates() const {
-  const int count = maths::candidate_count(pool_size(), network.states);
-  const int padded = padded_candidates();
-  candidates_.chunks = padded / kCandidateChunk;
-  candidates_.log_weights = Vector::Constant(padded, kAbsent);
-  candidates_.luck = Vector::Zero(padded);
-  // The odd row length keeps the strided writes below out of a single cache set.
-  candidates_.log_likelihoods = Matrix::Zero(network.states, padded + kChains);
-
-  Downward pass(network, downward);
-  Random random(0, 0, 0);
-  for (int first = 0; first < count; first += kChains) {
-    const Selection selection = Selection::first(std::min(kChains, count - first));
-    for (const int chain : selection) pass.load(chain, member(first + chain));
-    pass.condition(0, network.columns(), selection);
-    for (const int chain : selection) {
-      candidates_.log_weights[first + chain] = std::log(weights_[first + chain]);
-      candidates_.luck[first + chain] = 1 / (1 - random.uniform());
-    }
-    for (int column = 0; column < network.columns(); ++column) {
-      const Span& span = network.spans[column];
-
-      auto table =
-          candidates_.log_likelihoods.block(span.first, first, span.size, selection.size());
-      Softmax& softmax = pass.logits(column, selection);
-      table = Eigen::Map<const Matrix>(softmax.values(0), span.size, kChains)
-                  .leftCols(selection.size());
-      softmax.normalise(span.size, selection.size());
-      const Vector normalisers = Vector::Map(softmax.peak(), selection.size()) +
-                                 Vector::Map(softmax.total(), selection.size()).log();
-      table.rowwise() -= normalisers;
-    }
-  }
+  candidates_built_.run(
+      [this] { candidates_.emplace(network, Pool{pool_size(), bits_.data(), weights_.data()}); });
+  return *candidates_;  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 }  // namespace mdcrbm::cpu

@@ -2,24 +2,15 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "backend/maths/queries.h"
+#include "cpu/candidates.h"
 #include "cpu/downward.h"
 #include "cpu/network.h"
 
 namespace mdcrbm::cpu {
-
-using maths::kCandidateChunk;
-
-/// The pool members that conditional queries weigh, with log P(state | member) for every state.
-struct Candidates {
-  int chunks = 0;
-  Vector log_weights;
-  Vector luck;  ///< one over a fixed uniform number
-  Matrix log_likelihoods;
-};
 
 class Prepared {
  public:
@@ -35,9 +26,7 @@ class Prepared {
   [[nodiscard]] float member_weight(std::int64_t index) const { return weights_[index]; }
   /// One for each of `count` streams.
   [[nodiscard]] BySlot<const std::uint8_t*> draw_members(Random* random, int count) const;
-  [[nodiscard]] int padded_candidates() const {
-    return round_up(maths::candidate_count(pool_size(), network.states), kCandidateChunk);
-  }
+  [[nodiscard]] int weighed() const { return Candidates::weighed(network, pool_size()); }
   /// Built on first use: most queries never need it.
   [[nodiscard]] const Candidates& candidates() const;
 
@@ -46,14 +35,13 @@ class Prepared {
 
  private:
   void require_pool() const;
-  void build_candidates() const;
 
   std::vector<std::uint8_t> bits_;
   std::vector<float> weights_;
   std::vector<maths::Alias> aliases_;
   bool thin_pool_;
-  mutable std::once_flag candidates_built_;
-  mutable Candidates candidates_;
+  mutable Once candidates_built_;
+  mutable std::optional<Candidates> candidates_;
 };
 
 }  // namespace mdcrbm::cpu

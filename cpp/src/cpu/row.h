@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 
 #include "backend/backend.h"
 #include "backend/maths/finite_units.h"
@@ -9,6 +11,29 @@
 #include "cpu/softmax.h"
 
 namespace mdcrbm::cpu {
+
+/// How many of a column's states a mask leaves. One that is null, or would leave none, leaves all.
+inline int count_open(const float* mask, int size) {
+  if (mask == nullptr) return size;
+  int count = 0;
+  for (int state = 0; state < size; ++state) count += static_cast<int>(mask[state] > kExcluded);
+  return count > 0 ? count : size;
+}
+
+/// Lists those states, and returns their number. `out` must have room for all.
+inline int list_open(const float* mask, int size, int* out) {
+  int count = 0;
+  for (int first = 0; mask != nullptr && first < size; first += kLanes) {
+    if (first + kLanes <= size && max_of(load(mask + first)) <= kExcluded) continue;
+    for (int state = first; state < std::min(first + kLanes, size); ++state) {
+      out[count] = state;
+      count += static_cast<int>(mask[state] > kExcluded);
+    }
+  }
+  if (count > 0) return count;
+  std::iota(out, out + size, 0);
+  return size;
+}
 
 /// One row of a table.
 struct Row {

@@ -166,6 +166,23 @@ inline void add_scaled(float* to, const float* from, float factor, int size) {
   }
 }
 
+/// The floats whose upper 16 bits are the lower halves of some words, and those that have the
+/// upper.
+inline std::array<Floats, 2> load_halves(const std::int32_t* from) {
+  const IntPacket words = ei::ploadu<IntPacket>(from);
+  return {Floats{ei::preinterpret<Packet>(ei::plogical_shift_left<16>(words))},
+          Floats{ei::preinterpret<Packet>(ei::pand(words, ei::pset1<IntPacket>(-0x10000)))}};
+}
+
+/// Rounds both, which must not be negative.
+inline void store_halves(std::int32_t* to, Floats lower, Floats upper) {
+  const auto rounded = [](Floats x) {
+    return ei::padd(ei::preinterpret<IntPacket>(x.lanes), ei::pset1<IntPacket>(0x8000));
+  };
+  ei::pstoreu(to, ei::por(ei::parithmetic_shift_right<16>(rounded(lower)),
+                          ei::pand(rounded(upper), ei::pset1<IntPacket>(-0x10000))));
+}
+
 /// Sums in fixed point, which come out the same in any order.
 using Tallies = Eigen::Array<std::int32_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 

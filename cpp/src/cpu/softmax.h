@@ -28,6 +28,9 @@ class Selection {
   [[nodiscard]] bool empty() const { return size_ == 0; }
   /// Spare slots repeat the first chain, so that every lane computes something harmless.
   int operator[](int slot) const { return chains_[slot < size_ ? slot : 0]; }
+  bool operator==(const Selection& other) const {
+    return size_ == other.size_ && chains_ == other.chains_;
+  }
   [[nodiscard]] const int* begin() const { return chains_.data(); }
   [[nodiscard]] const int* end() const { return chains_.data() + size_; }
 
@@ -73,39 +76,26 @@ class Softmax {
   [[nodiscard]] const float* values(int state) const { return row_of(values_, state); }
 
   /// Replaces each logit by its mass, exp(logit - peak).
-  void normalise(int size, int slots) {
-    size_ = size;
-    slots_ = slots;
-    float* values = values_.data();
-    float* cumulative = cumulative_.data();
-    for (int slot = 0; slot < slots; slot += kLanes) {
-      const int end = size * kChains;
-      Floats peak = load(values + slot);
-      for (int at = slot; at < end; at += kChains) peak = max(peak, load(values + at));
-      store(&peak_[slot], peak);
-      Floats running = splat(0);
-      for (int at = slot; at < end; at += kChains) {
-        const Floats mass = exp(load(values + at) - peak);
-        store(values + at, mass);
-        store(cumulative + at, running = running + mass);
-      }
-    }
-  }
+  void normalise(int size, int slots) { accumulate<true>(size, slots); }
+  /// The same for draws alone. It keeps no masses, and so needs half the cache.
+  void prepare_draws(int size, int slots) { accumulate<false>(size, slots); }
 
   [[nodiscard]] const float* peak() const { return peak_.data(); }
   /// The mass of the states up to and including this one.
-  [[nodiscard]] const float* cumulative(int state) const { return row_of(cumulative_, state); }
+  [[nodiscard]] const float* cumulative(int state) const {
+    return row_of(keeps_masses_ ? cumulative_ : values_, state);
+  }
   [[nodiscard]] const float* total() const { return cumulative(size_ - 1); }
 
   /// The state at each position in [0, total). It is never one without mass.
   [[nodiscard]] BySlot<int> locate(const BySlot<float>& positions) const {
     BySlot<float> counts{};
-    const float* cumulative = cumulative_.data();
+    const float* running = cumulative(0);
     for (int slot = 0; slot < slots_; slot += kLanes) {
       const Floats position = min(load(&positions[slot]), load(total() + slot) * splat(kBelowOne));
       Counter passed;
       for (int at = slot, end = (size_ - 1) * kChains; at < end; at += kChains) {
-        passed.add_if_at_most(load(cumulative + at), position);
+        passed.add_if_at_most(load(running + at), position);
       }
       store(&counts[slot], passed.value());
     }
@@ -121,6 +111,28 @@ class Softmax {
   }
 
  private:
+  template <bool KeepsMasses>
+  void accumulate(int size, int slots) {
+    size_ = size;
+    slots_ = slots;
+    keeps_masses_ = KeepsMasses;
+    float* values = values_.data();
+    float* cumulative = KeepsMasses ? cumulative_.data() : values;
+    for (int slot = 0; slot < slots; slot += kLanes) {
+      const int end = size * kChains;
+      Floats peak = load(values + slot);
+      for (int at = slot; at < end; at += kChains) peak = max(peak, load(values + at));
+      store(&peak_[slot], peak);
+      Floats running = splat(0);
+      for (int at = slot; at < end; at += kChains) {
+        const Floats mass = exp(load(values + at) - peak);
+        if constexpr (KeepsMasses) store(values + at, mass);
+        store(cumulative + at, running = running + mass);
+      }
+    }
+  }
+
+  bool keeps_masses_ = true;
   int size_ = 0;
   int slots_ = 0;
   BySlot<float> peak_{};

@@ -51,6 +51,20 @@ void add_scaled(std::array<Floats, Packets>& to, const std::array<Floats, Packet
 }
 
 template <std::size_t Packets>
+float sum_of(const std::array<Floats, Packets>& strip) {
+  Floats sum = strip[0];
+  for (std::size_t i = 1; i < Packets; ++i) sum = sum + strip[i];
+  return sum_of(sum);
+}
+
+template <std::size_t Packets>
+float max_of(const std::array<Floats, Packets>& strip) {
+  Floats peak = strip[0];
+  for (std::size_t i = 1; i < Packets; ++i) peak = max(peak, strip[i]);
+  return max_of(peak);
+}
+
+template <std::size_t Packets>
 void store(float* to, const std::array<Floats, Packets>& strip) {
   for (std::size_t i = 0; i < Packets; ++i) store(to + i * kLanes, strip[i]);
 }

@@ -4,138 +4,175 @@
 #include <cmath>
 #include <limits>
 
+#include "cpu/tile.h"
+
 namespace mdcrbm::cpu {
 namespace {
 
 // Groups times states that one average may read, and the fewest groups that it rests on.
-constexpr int kAverageBudget = 24000;
+constexpr int kAverageBudget = 12000;
 constexpr int kFewestGroups = 128;
-constexpr std::size_t kMostRememberedChunks = 1 << 15;
+constexpr int kGroupPackets = kGroup / kLanes;
+// No cue counts as less than this, so that a float has room for the product of a pass.
+constexpr float kLeastCue = 1e-9F;
+constexpr int kCuesPerPass = 4;
+constexpr int kRankedParts = 256;
+/// The groups that are kept lie too far apart for the processor to foresee.
+constexpr std::size_t kGroupsAhead = 8;
 
-/// Of the masses exp(score - peak).
-struct Moments {
-  float peak;
-  float sum;
-  float squares;
-};
+Group values_of(const Evidence::Mix& mix, int first) {
+  Group values = load_group(mix.rows[0], first);
+  for (Floats& value : values) value = multiply_add(splat(mix.factors[0]), value, splat(kLeastCue));
+  if (mix.rows[1] != nullptr) add_scaled(values, load_group(mix.rows[1], first), mix.factors[1]);
+  return values;
+}
 
-Moments moments_of(const std::vector<float>& scores) {
-  const int size = static_cast<int>(scores.size());
-  Floats peak = load(scores.data());
-  for (int k = kLanes; k < size; k += kLanes) peak = max(peak, load(&scores[k]));
-  peak = splat(max_of(peak));
-  Floats sum = splat(0);
-  Floats squares = splat(0);
-  for (int k = 0; k < size; k += kLanes) {
-    const Floats mass = exp(load(&scores[k]) - peak);
-    sum = sum + mass;
-    squares = multiply_add(mass, mass, squares);
+/// The place at which the running sum passes `position`. It is never one without mass.
+int locate(const float* masses, int size, float position) {
+  int at = 0;
+  for (; at + kGroup < size; at += kGroup) {
+    const float mass = sum_of(load_strip<kGroupPackets>(masses + at));
+    if (position < mass) break;
+    position -= mass;
   }
-  return {max_of(peak), sum_of(sum), sum_of(squares)};
+  for (const int last = at + kGroup - 1; at < last && position >= masses[at]; ++at) {
+    position -= masses[at];
+  }
+  while (at > 0 && masses[at] == 0) --at;
+  return at;
 }
 
 }  // namespace
 
-Weighing::Weighing(const Prepared& model)
-    : model_(model), members_(model.padded_candidates()), starts_(kStarts) {
-  scores_.reserve(model.padded_candidates());
-  priorities_.reserve(model.padded_candidates());
+Weighing::Weighing(const Prepared& model, Downward& spare)
+    : model_(model),
+      spare_(spare),
+      evidence_(model, spare),
+      size_(model.weighed()),
+      masses_(size_),
+      shares_(size_),
+      starts_(kStarts),
+      sums_(model.network.most_states) {
   ranked_.reserve(kStarts + 1);
-  groups_.reserve(model.padded_candidates() / kChains);
+  kept_.reserve(size_ / kGroup);
+  open_.reserve(model.network.most_states);
 }
 
-void Weighing::score(const Row& row, int chunk, float* out) {
-  const Candidates& candidates = model_.candidates();
-  const int first = chunk * kCandidateChunk;
-  std::copy_n(candidates.log_weights.data() + first, kCandidateChunk, out);
-  row.for_each_known(model_.network, [&](int column, int state, float share) {
-    const int overall = model_.network.spans[column].first + state;
-    add_scaled(out, row_of(candidates.log_likelihoods, overall) + first, share, kCandidateChunk);
-  });
-  for (int column = 0; column < model_.network.columns(); ++column) {
-    if (row.mask(column) == nullptr) continue;
-    add_scaled(out, masked(row, column, chunk), 1, kCandidateChunk);
-  }
-}
-
-const float* Weighing::masked(const Row& row, int column, int chunk) {
-  const float* mask = row.mask(column);
-  float* out = fresh_.data();
-  if (remembers_ && row.stride > 1) {
-    if (remembered_.size() == kMostRememberedChunks) forget();
-    const auto [entry, is_new] = remembered_.try_emplace({mask, chunk});
-    out = entry->second.data();
-    if (!is_new) return out;
-  }
-  const Span& span = model_.network.spans[column];
-  std::array<Floats, kCandidateChunk / kLanes> allowed;
-  allowed.fill(splat(std::numeric_limits<float>::min()));
-  for (int state = 0; state < span.size; ++state) {
-    if (mask[state] <= kExcluded) continue;
-    const float* from = row_of(model_.candidates().log_likelihoods, span.first + state) +
-                        std::ptrdiff_t{chunk} * kCandidateChunk;
-    for (std::size_t i = 0; i < allowed.size(); ++i) {
-      allowed[i] = allowed[i] + exp(load(from + i * kLanes) + splat(mask[state]));
+Weighing::Moments Weighing::multiply(const Halves* weights, const Evidence::Mix* mixes, int count,
+                                     float scale, int first, int size, float* masses) {
+  Floats peak = splat(0);
+  Floats sum = peak;
+  Floats squares = peak;
+  for (int at = 0; at < size; at += kGroup) {
+    Group mass = weights != nullptr ? load_group(weights, first + at)
+                                    : load_strip<kGroupPackets>(masses + at);
+    for (int k = 0; k < kGroupPackets && weights == nullptr; ++k) mass[k] = mass[k] * splat(scale);
+    for (int i = 0; i < count; ++i) {
+      const Group values = values_of(mixes[i], first + at);
+      for (int k = 0; k < kGroupPackets; ++k) mass[k] = mass[k] * values[k];
     }
+    store(masses + at, mass);
+    Floats own_peak = mass[0];
+    Floats own_sum = mass[0];
+    Floats own_squares = mass[0] * mass[0];
+    for (int k = 1; k < kGroupPackets; ++k) {
+      own_peak = max(own_peak, mass[k]);
+      own_sum = own_sum + mass[k];
+      own_squares = multiply_add(mass[k], mass[k], own_squares);
+    }
+    peak = max(peak, own_peak);
+    sum = sum + own_sum;
+    squares = squares + own_squares;
   }
-  for (std::size_t i = 0; i < allowed.size(); ++i) store(out + i * kLanes, log(allowed[i]));
-  return out;
+  return {0, max_of(peak), sum_of(sum), sum_of(squares)};
+}
+
+Weighing::Moments Weighing::score(int first_chunk, int end_chunk, float* out) {
+  const int first = first_chunk * kCandidateChunk;
+  const int size = end_chunk * kCandidateChunk - first;
+  const Halves* weights = model_.candidates().weights();
+  auto cue = evidence_.cues().begin();
+  const auto end = evidence_.cues().end();
+  Moments moments{0, 1, 0, 0};
+  // Small masses take a pass with no cues, so that their squares do not vanish.
+  do {
+    std::array<Evidence::Mix, kCuesPerPass> mixes{};
+    int count = 0;
+    while (count < kCuesPerPass && cue != end) {
+      mixes[count++] = evidence_.mix_of(*cue++, first_chunk, end_chunk);
+    }
+    const float log_unit = moments.log_unit + std::log(moments.peak);
+    moments = multiply(std::exchange(weights, nullptr), mixes.data(), count, 1 / moments.peak,
+                       first, size, out);
+    moments.log_unit = log_unit;
+  } while (moments.peak > 0 && (cue != end || moments.peak < kLeastCue));
+  return moments;
 }
 
 Weighing::Choice Weighing::choose_one(const Row& row, Random& random) {
-  const int chunks = model_.candidates().chunks;
-  int known = 0;
-  for (int column = 0; column < model_.network.columns(); ++column) {
-    known += static_cast<int>(row.state(column) != kUnknown);
-  }
+  evidence_.read(row);
+  const std::optional<Choice> exact = evidence_.draw(random);
+  return exact ? *exact : choose_among_chunks(random);
+}
+
+Weighing::Choice Weighing::choose_among_chunks(Random& random) {
+  const int chunks = size_ / kCandidateChunk;
+  const auto& cues = evidence_.cues();
+  const auto is_cell = [](const Evidence::Cue& cue) { return cue.mask < 0; };
+  const auto known = static_cast<int>(std::count_if(cues.begin(), cues.end(), is_cell));
   const int most_chunks = std::clamp(maths::kMostReads / std::max(known, 1), 1, chunks);
   const int first_chunk = random.below(chunks);
-  // The scores of the chunk that is chosen so far wait in `priorities_`.
-  scores_.resize(kCandidateChunk);
-  priorities_.resize(kCandidateChunk);
 
   int chosen = 0;
+  float chosen_sum = 0;
   float among = 0;
-  double peak = std::numeric_limits<float>::lowest();
+  double log_unit = std::numeric_limits<float>::lowest();
   double sum = 0;
   double squares = 0;
   for (int i = 0; i < most_chunks && among < maths::kEnoughCandidates; ++i) {
     const int chunk = (first_chunk + i) % chunks;
-    score(row, chunk, scores_.data());
-    const Moments own = moments_of(scores_);
-    const double lower = std::exp(-std::abs(peak - own.peak));
-    const double old_scale = own.peak > peak ? lower : 1;
-    const double scale = own.peak > peak ? 1 : lower;
-    peak = std::max<double>(peak, own.peak);
+    const Moments own = score(chunk, chunk + 1, masses_.data());
+    if (own.peak == 0) continue;
+    const double lower =
+        log_unit == own.log_unit ? 1 : std::exp(-std::abs(log_unit - own.log_unit));
+    const double old_scale = own.log_unit > log_unit ? lower : 1;
+    const double scale = own.log_unit > log_unit ? 1 : lower;
+    log_unit = std::max<double>(log_unit, own.log_unit);
     sum = sum * old_scale + own.sum * scale;
     squares = squares * old_scale * old_scale + own.squares * scale * scale;
     among = static_cast<float>(sum * sum / squares);
     if (random.precise_uniform() * sum < own.sum * scale) {
       chosen = chunk;
-      scores_.swap(priorities_);
+      chosen_sum = own.sum;
+      masses_.swap(shares_);
     }
   }
-  members_.assign(priorities_.data(), kCandidateChunk);
-  return {chosen * kCandidateChunk + members_.draw(random.uniform()), among};
+  const int place =
+      chosen_sum > 0 ? locate(shares_.data(), kCandidateChunk, random.uniform() * chosen_sum) : 0;
+  return {chosen * kCandidateChunk + place, maths::sweeps_after_choice(among)};
 }
 
 float Weighing::weigh(const Row& row) {
-  const int size = model_.candidates().chunks * kCandidateChunk;
-  scores_.resize(size);
-  for (int first = 0; first < size; first += kCandidateChunk) {
-    score(row, first / kCandidateChunk, &scores_[first]);
-  }
-  members_.assign(scores_.data(), size);
-  return members_.total() * members_.total() /
-         Eigen::Map<const Vector>(members_.mass(), size).square().sum();
+  evidence_.read(row);
+  const Moments moments = score(0, size_ / kCandidateChunk, masses_.data());
+  total_ = moments.sum;
+  return moments.sum * moments.sum / moments.squares;
 }
 
 void Weighing::rank(const float* values, int count) {
   const auto higher = [](const Ranked& a, const Ranked& b) { return a.value > b.value; };
-  ranked_.assign(count, {std::numeric_limits<float>::lowest(), 0});
-  for (int first = 0; first < static_cast<int>(scores_.size()); first += kLanes) {
-    if (max_of(load(values + first)) <= ranked_.back().value) continue;
-    for (int member = first; member < first + kLanes; ++member) {
+  // The best of each of many parts give a bar that few other values pass.
+  std::array<float, kRankedParts> best{};
+  for (int first = 0; first < size_; first += kRankedParts) {
+    for (int i = 0; i < kRankedParts; i += kLanes) {
+      store(&best[i], max(load(&best[i]), load(values + first + i)));
+    }
+  }
+  std::nth_element(best.begin(), best.end() - count, best.end());
+  ranked_.assign(count, {std::nextafter(*(best.end() - count), 0.0F), 0});
+  for (int first = 0; first < size_; first += kGroup) {
+    if (max_of(load_strip<kGroupPackets>(values + first)) <= ranked_.back().value) continue;
+    for (int member = first; member < first + kGroup; ++member) {
       const Ranked entry{values[member], member};
       if (!higher(entry, ranked_.back())) continue;
       ranked_.pop_back();
@@ -145,34 +182,31 @@ void Weighing::rank(const float* values, int count) {
 }
 
 void Weighing::soften() {
-  rank(scores_.data(),
-       static_cast<int>(std::min<std::int64_t>(maths::kSoftened, model_.pool_size())));
-  const float power = maths::softening(members_.peak() - ranked_.back().value);
+  rank(masses_.data(), maths::kSoftened);
+  while (ranked_.back().value == 0) ranked_.pop_back();
+  const float peak = ranked_.front().value;
+  const float power = maths::softening(std::log(peak) - std::log(ranked_.back().value));
   if (power == 1) return;
   float before = 0;
   float after = 0;
-  for (const Ranked& best : ranked_) {
-    before += std::exp(best.value - members_.peak());
-    after += std::exp(power * (best.value - members_.peak()));
+  for (Ranked& best : ranked_) {
+    before += best.value;
+    after += best.value = std::exp(power * (std::log(best.value) - std::log(peak)));
   }
-  const float level = members_.peak() + std::log(before / after);
-  for (const Ranked& best : ranked_)
-    scores_[best.member] = level + power * (best.value - members_.peak());
-  members_.assign(scores_.data(), static_cast<int>(scores_.size()));
+  for (const Ranked& best : ranked_) masses_[best.member] = best.value * before / after;
 }
 
 // Priority sampling (Duffield, Lund and Thorup): keep the members with the highest mass over a
 // fixed uniform, and raise their masses to the first priority that was left out.
 std::array<Weighing::Start, kStarts> Weighing::choose_starts() {
   soften();
-  const Vector& luck = model_.candidates().luck;
-  const float* mass = members_.mass();
-  priorities_.resize(luck.size());
-  Vector::Map(priorities_.data(), luck.size()) = luck * Vector::Map(mass, luck.size());
-  rank(priorities_.data(), kStarts + 1);
+  shares_ = model_.candidates().luck() * masses_;
+  rank(shares_.data(), kStarts + 1);
   const float least = std::max(ranked_.back().value, std::numeric_limits<float>::min());
   std::array<float, kStarts> logits{};
-  for (int i = 0; i < kStarts; ++i) logits[i] = std::log(std::max(mass[ranked_[i].member], least));
+  for (int i = 0; i < kStarts; ++i) {
+    logits[i] = std::log(std::max(ranked_[i].value > 0 ? masses_[ranked_[i].member] : 0, least));
+  }
   starts_.assign(logits.data(), kStarts);
 
   // Chains go where the weight is: a heavy member gets several, and a negligible one none.
@@ -194,55 +228,95 @@ std::array<Weighing::Start, kStarts> Weighing::choose_starts() {
 
 // Priority sampling again, at a set threshold: a light group is kept by luck and then scaled up.
 void Weighing::thin(int budget) {
-  const float* luck = model_.candidates().luck.data();
-  const float threshold = members_.total() / static_cast<float>(budget);
-  float total = 0;
-  groups_.clear();
-  for (int first = 0; first < static_cast<int>(scores_.size()); first += kChains) {
-    const float mass = Eigen::Array<float, 1, kChains>::Map(members_.mass() + first).sum();
+  const float* luck = model_.candidates().luck().data();
+  const float threshold = total_ / static_cast<float>(budget);
+  kept_.clear();
+  for (int first = 0; first < size_; first += kGroup) {
+    const Group masses = load_strip<kGroupPackets>(&masses_[first]);
+    const float mass = sum_of(masses);
     if (mass * luck[first] < threshold) continue;
-    groups_.push_back({first, std::max(threshold / mass, 1.0F)});
-    total += std::max(threshold, mass);
+    Group shares = zero_strip<kGroupPackets>();
+    add_scaled(shares, masses, std::max(threshold / mass, 1.0F) / total_);
+    store(&shares_[first], shares);
+    kept_.push_back(first);
   }
-  for (Group& group : groups_) group.scale /= total;
+}
+
+template <int States>
+void Weighing::sum_fits(const int* states, const float* shares, float* out) const {
+  const Candidates& candidates = model_.candidates();
+  std::array<const Halves*, States> rows;
+  for (int i = 0; i < States; ++i) rows[i] = candidates.fits(states[i]);
+  Strip<States> sums = zero_strip<States>();
+  for (std::size_t place = 0; place < kept_.size(); ++place) {
+    const int first = kept_[place];
+    const int ahead = kept_[std::min(place + kGroupsAhead, kept_.size() - 1)];
+    const Group share = load_strip<kGroupPackets>(shares + first);
+    for (int i = 0; i < States; ++i) {
+      platform::prefetch(rows[i] + ahead / 2);
+      const Group fits = load_group(rows[i], first);
+      Floats sum = share[0] * fits[0];
+      for (int k = 1; k < kGroupPackets; ++k) sum = multiply_add(share[k], fits[k], sum);
+      sums[i] = sums[i] + sum;
+    }
+  }
+  for (int i = 0; i < States; ++i) out[i] = sum_of(sums[i]);
 }
 
 void Weighing::add_probabilities(const Row& row, float weight, float* out) {
-  const Span& span = model_.network.spans[row.hidden_column];
-  const float* mask = row.mask(row.hidden_column);
-  const auto is_open = [](float limit) { return limit > kExcluded; };
-  const auto open = mask != nullptr ? std::count_if(mask, mask + span.size, is_open) : span.size;
-  thin(std::max(kAverageBudget / static_cast<int>(open), kFewestGroups));
-  // A member's states are normalised within the mask.
-  priorities_.assign(scores_.size(), 0);
-  for (int chunk = 0; mask != nullptr && chunk < model_.candidates().chunks; ++chunk) {
-    std::copy_n(masked(row, row.hidden_column, chunk), kCandidateChunk,
-                &priorities_[static_cast<std::size_t>(chunk) * kCandidateChunk]);
+  const Candidates& candidates = model_.candidates();
+  const int column = row.hidden_column;
+  const Span& span = model_.network.spans[column];
+  candidates.prepare(column, spare_);
+  const auto& cues = evidence_.cues();
+  const auto mask = std::find_if(cues.begin(), cues.end(),
+                                 [&](const Evidence::Cue& cue) { return cue.column == column; });
+  const bool is_masked = mask != cues.end();
+  const int open = is_masked ? mask->size : span.size;
+  open_.clear();
+  for (int i = 0; i < open; ++i) open_.push_back(is_masked ? mask->terms[i].state : span.first + i);
+
+  const int budget = std::max(kAverageBudget / open, kFewestGroups);
+  const bool takes_all = 2 * budget * kGroup >= size_ && !is_masked;
+  if (takes_all) {
+    kept_.resize(size_ / kGroup);
+    for (int i = 0; i < size_ / kGroup; ++i) kept_[i] = i * kGroup;
+  } else {
+    thin(budget);
   }
-  const float* mass = members_.mass();
-  for (int state = 0; state < span.size; ++state) {
-    if (mask != nullptr && !is_open(mask[state])) continue;
-    const float* log_likelihoods = row_of(model_.candidates().log_likelihoods, span.first + state);
-    const Floats limit = splat(mask != nullptr ? mask[state] : 0);
-    Floats sum = splat(0);
-    for (const Group& group : groups_) {
-      for (int member = group.first; member < group.first + kChains; member += kLanes) {
-        const Floats share = load(mass + member) * splat(group.scale);
-        const Floats logit = load(log_likelihoods + member) + limit - load(&priorities_[member]);
-        sum = multiply_add(share, exp(logit), sum);
+  // A member's states are normalised within the mask.
+  if (is_masked) {
+    const Evidence::Mix mix = evidence_.mix_of(*mask, 0, size_ / kCandidateChunk);
+    for (const int first : kept_) {
+      const Group within = values_of(mix, first);
+      for (int k = 0, at = first; k < kGroupPackets; ++k, at += kLanes) {
+        store(&shares_[at], load(&shares_[at]) / within[k]);
       }
     }
-    out[state] += weight * sum_of(sum);
+  }
+  const float* shares = takes_all ? masses_.data() : shares_.data();
+  for_tiles<4>(open * kLanes, [&](auto states, int from) {
+    sum_fits<decltype(states)::value>(&open_[from / kLanes], shares, &sums_[from / kLanes]);
+  });
+  const auto chance_of = [&](int i) {
+    return sums_[i] * (is_masked ? mask->terms[i].factor : candidates.summary(open_[i]).scale);
+  };
+  double total = std::numeric_limits<double>::min();
+  for (int i = 0; i < open; ++i) total += chance_of(i);
+  for (int i = 0; i < open; ++i) {
+    out[open_[i] - span.first] += weight * static_cast<float>(chance_of(i) / total);
   }
 }
 
 void Weighing::add_activations(float weight, float* out) {
-  thin(2 * kFewestGroups);
+  thin(kFewestGroups);
+  float total = 0;
+  for (const int first : kept_) total += sum_of(load_strip<kGroupPackets>(&shares_[first]));
   const int bytes = bytes_for(model_.network.hidden);
-  for (const Group& group : groups_) {
-    for (int member = group.first; member < group.first + kChains; ++member) {
-      const float share = weight * group.scale * members_.mass()[member];
-      if (share == 0) continue;
+  for (const int first : kept_) {
+    for (int member = first; member < first + kGroup; ++member) {
+      const float share = weight / total * shares_[member];
+      if (share < maths::kNegligible) continue;
       for_each_bit(model_.member(member), nullptr, bytes, [&](int unit) { out[unit] += share; });
     }
   }

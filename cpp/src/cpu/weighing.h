@@ -5,13 +5,10 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <map>
-#include <utility>
 #include <vector>
 
 #include "cpu/discrete.h"
-#include "cpu/prepared.h"
+#include "cpu/evidence.h"
 
 namespace mdcrbm::cpu {
 
@@ -20,17 +17,14 @@ static_assert(kStarts % kChains == 0);
 
 class Weighing {
  public:
-  explicit Weighing(const Prepared& model);
+  /// Any method may overwrite what `spare` holds.
+  Weighing(const Prepared& model, Downward& spare);
 
   /// Call this before the masks of another table are met.
-  void forget() { remembered_.clear(); }
-  void set_remembering(bool on) { remembers_ = on; }
+  void forget() { evidence_.forget(); }
 
-  struct Choice {
-    int member;
-    float among;  ///< the effective number of candidates
-  };
-  /// Draws a member. It looks at as few candidates as it can, from a random place among them.
+  using Choice = Evidence::Choice;
+  /// Draws a member, and looks at as few candidates as it can.
   Choice choose_one(const Row& row, Random& random);
 
   /// Weighs all candidates for the methods below, and returns their effective number. Those
@@ -48,13 +42,28 @@ class Weighing {
   void add_activations(float weight, float* out);
 
  private:
-  void score(const Row& row, int chunk, float* out);
-  /// log P(the cell's mask | member), for a chunk of members. It holds until the next call.
-  const float* masked(const Row& row, int column, int chunk);
+  /// Of some masses, which are in units of exp(`log_unit`).
+  struct Moments {
+    float log_unit;
+    float peak;
+    float sum;
+    float squares;
+  };
+  /// Writes the masses of some chunks of members, given the row last read.
+  Moments score(int first_chunk, int end_chunk, float* out);
+  /// Multiplies masses by `scale` and by some cues. The first of all passes starts from `weights`.
+  static Moments multiply(const Halves* weights, const Evidence::Mix* mixes, int count, float scale,
+                          int first, int size, float* masses);
+  /// From a random place among the candidates.
+  Choice choose_among_chunks(Random& random);
   /// See `maths::softening`.
   void soften();
-  /// Fills `groups_` with about `budget` groups of members that stand for them all.
+  /// Fills `kept_` with about `budget` groups of members that stand for them all, and `shares_`
+  /// with those members' shares of the whole, but for a common factor.
   void thin(int budget);
+  /// Sums the fits of some states, by `shares`.
+  template <int States>
+  void sum_fits(const int* states, const float* shares, float* out) const;
 
   /// Fills `ranked_` with the `count` highest of one value per candidate, highest first.
   void rank(const float* values, int count);
@@ -63,24 +72,19 @@ class Weighing {
     float value;
     int member;
   };
-  /// `kChains` consecutive members, which share a cache line in each row of the table.
-  struct Group {
-    int first;
-    float scale;  ///< turns their masses into shares of the whole
-  };
 
   const Prepared& model_;
-  std::vector<float> scores_;
-  std::vector<float> priorities_;
-  Discrete members_;
+  Downward& spare_;
+  Evidence evidence_;
+  int size_;
+  Vector masses_;
+  Vector shares_;
+  float total_ = 0;
   Discrete starts_;
   std::vector<Ranked> ranked_;
-  std::vector<Group> groups_;
-  using Chunk = std::array<float, kCandidateChunk>;
-  Chunk fresh_{};
-  bool remembers_ = false;
-  /// By mask and chunk, since the rows of a table share a few masks.
-  std::map<std::pair<const float*, int>, Chunk> remembered_;
+  std::vector<int> kept_;  ///< the first member of each group
+  std::vector<int> open_;
+  Vector sums_;  ///< by place in `open_`
 };
 
 }  // namespace mdcrbm::cpu
