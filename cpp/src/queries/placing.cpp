@@ -64,11 +64,31 @@ void Placing::place(int end) {
     }
   }
   if (moving.empty()) return;
+
+  // The engine is asked only about the zones that each row may move to.
+  const int column = rings_.column(end);
   const std::size_t size = rings_.states(end);
+  ZoneRows asked(drawn_, moving);
+  if (asked.masks.empty()) asked.mask_of = {asked.columns, asked.rows, -1};
+  std::size_t start = asked.masks.size();
+  asked.masks.resize(start + moving.size() * size, kExcluded);
+  List<Move> moves;
+  List<State> zones;
+  for (std::int64_t i = 0; i < asked.rows; ++i, start += size) {
+    const Separation* ring = list_candidates(end, moving[i]);
+    moves.push_back({ring, zones.size(), count_});
+    zones.insert(zones.end(), candidates_.begin(), candidates_.begin() + count_);
+    const float* own = drawn_.mask(column, moving[i]);
+    for (int k = 0; k < count_; ++k) {
+      asked.masks[start + candidates_[k]] = own != nullptr ? own[candidates_[k]] : 0;
+    }
+    asked.mask_of(column, i) = static_cast<std::int32_t>(start);
+  }
   List<float> chances(moving.size() * size);
-  engine_.probabilities(ZoneRows(drawn_, moving).cells(), rings_.column(end), execution_,
-                        chances.data());
-  for (std::size_t i = 0; i < moving.size(); ++i) redraw(end, moving[i], &chances[i * size]);
+  engine_.probabilities(asked.cells(), column, execution_, chances.data());
+  for (std::size_t i = 0; i < moving.size(); ++i) {
+    redraw(end, moving[i], moves[i], &zones[moves[i].first], &chances[i * size]);
+  }
 }
 
 View Placing::view_of(const Separation& separation, int end, std::int64_t row) const {
@@ -144,7 +164,7 @@ void Placing::narrow(const Test& test) {
   if (kept > 0) count_ = kept;
 }
 
-void Placing::redraw(int end, std::int64_t row, const float* chances) {
+const Separation* Placing::list_candidates(int end, std::int64_t row) {
   const Separation* ring = list_ring(end, row);
   if (ring == nullptr) {
     count_ = rings_.states(end);
@@ -160,23 +180,27 @@ void Placing::redraw(int end, std::int64_t row, const float* chances) {
     if (view.anchor == kNowhere || &separation == ring) continue;
     narrow([&](State state) { return rings_.place(end, state) != view.anchor; });
   }
+  return ring;
+}
 
-  const View around = ring != nullptr ? view_of(*ring, end, row) : View{};
-  for (int i = 0; i < count_; ++i) {
-    const State state = candidates_[i];
+void Placing::redraw(int end, std::int64_t row, const Move& move, const State* zones,
+                     const float* chances) {
+  const View around = move.ring != nullptr ? view_of(*move.ring, end, row) : View{};
+  for (int i = 0; i < move.count; ++i) {
+    const State state = zones[i];
     weights_[i] =
-        ring != nullptr ? rings_.weight(around, end, state, chances[state]) : chances[state];
+        move.ring != nullptr ? rings_.weight(around, end, state, chances[state]) : chances[state];
   }
   Random random(randomness_.seed, randomness_.key(row), combine(randomness_.step, end));
   std::int32_t place = place_of(end, row);
-  for (int attempt = 0; attempt < std::min(kMostPlacings, count_); ++attempt) {
-    const float total = std::accumulate(weights_.begin(), weights_.begin() + count_, 0.0F);
+  for (int attempt = 0; attempt < std::min(kMostPlacings, move.count); ++attempt) {
+    const float total = std::accumulate(weights_.begin(), weights_.begin() + move.count, 0.0F);
     if (!(total > 0)) break;
     const float position = random.uniform() * total;
     int chosen = 0;
-    for (float sum = weights_[0]; sum <= position && chosen + 1 < count_;)
+    for (float sum = weights_[0]; sum <= position && chosen + 1 < move.count;)
       sum += weights_[++chosen];
-    place = rings_.place(end, candidates_[chosen]);
+    place = rings_.place(end, zones[chosen]);
     if (leads_on(end, row, place)) break;
     weights_[chosen] = 0;
   }

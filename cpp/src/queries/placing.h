@@ -29,11 +29,21 @@ class Placing {
     std::array<bool, kMaxZoneColumns> settled;  ///< by group
   };
 
+  /// A row's candidates, among those of all rows.
+  struct Move {
+    const Separation* ring;
+    std::size_t first;
+    int count;
+  };
+
   void group(std::int64_t row);
   void place(int end);
   /// Returns whether the engine's own draw for the group may stand.
   [[nodiscard]] bool may_keep(int end, std::int64_t row) const;
-  void redraw(int end, std::int64_t row, const float* chances);
+  /// Lists the zones that the group may move to, and returns what `list_ring` does.
+  const Separation* list_candidates(int end, std::int64_t row);
+  void redraw(int end, std::int64_t row, const Move& move, const State* zones,
+              const float* chances);
   /// Lists the zones of the first ring that binds the group, or of the nearest that has any.
   /// Returns the separation, or null if no ring binds it.
   const Separation* list_ring(int end, std::int64_t row);
