@@ -7,6 +7,7 @@
 
 #include "backend/maths/real_units.h"
 #include "cpu/block.h"
+#include "cpu/downward.h"
 #include "cpu/parallel.h"
 
 namespace mdcrbm::cpu {
@@ -19,11 +20,14 @@ using Slots = Eigen::Array<float, 1, kChains>;
 /// enumerate or to anneal, from independent units that have the typical field.
 class Masses {
  public:
-  Masses(const Network& network, Summing summing, Team& team)
+  Masses(const Network& network, const DownwardWeights& weights, Summing summing, Team& team)
       : network_(network),
         summing_(summing),
         team_(team),
         block_(network),
+        downward_(network, weights),
+        softmax_(network.most_states),
+        bits_(bytes_for(network.hidden)),
         start_inputs_(network.states) {
     for (const Span& span : network.spans) {
       const auto typical = Vector::Map(summing.typical + span.first, span.size);
@@ -87,20 +91,40 @@ class Masses {
     return true;
   }
 
-  /// The logarithm of the sum over the unknown cells, given their inputs.
-  ByChain sum_unknowns() {
-    ByChain sum = ByChain::Zero();
-    for (const int column : unknowns_) {
-      const Span& span = network_.spans[column];
-      if (span.finite()) {
-        Softmax& softmax = block_.logits(column);
-        softmax.normalise(span.size, kChains);
-        sum += (Slots::Map(softmax.peak()) + Slots::Map(softmax.total()).log()).cast<double>();
-      } else {
-        const auto inputs = block_.inputs.middleRows(span.first, span.size).cast<double>();
-        sum += maths::gaussian_log_mass(inputs).colwise().sum();
-      }
+  /// Gives the block's latent states to the downward pass.
+  void pass_latents() {
+    for (int chain = 0; chain < kChains; ++chain) {
+      block_.write_latents(chain, bits_.data());
+      downward_.load(chain, bits_.data());
     }
+  }
+
+  const Softmax& inputs_of(int column) {
+    const Selection all = Selection::first(kChains);
+    downward_.condition(column, column + 1, all);
+    return downward_.logits(column, all);
+  }
+
+  /// The logarithm of the sum over an unknown cell, whose inputs are `weight` of the way from the
+  /// start to these. It leaves the cell ready to be drawn.
+  ByChain sum_cell(int column, const Softmax& inputs, float weight) {
+    const Span& span = network_.spans[column];
+    for (int k = 0; k < span.size; ++k) {
+      Slots::Map(span.finite() ? softmax_.values(k) : row_of(block_.inputs, span.first + k)) =
+          (1 - weight) * start_inputs_[span.first + k] + weight * Slots::Map(inputs.values(k));
+    }
+    if (!span.finite()) {
+      const auto own = block_.inputs.middleRows(span.first, span.size).cast<double>();
+      return maths::gaussian_log_mass(own).colwise().sum();
+    }
+    softmax_.prepare_draws(span.size, kChains);
+    return (Slots::Map(softmax_.peak()) + Slots::Map(softmax_.total()).log()).cast<double>();
+  }
+
+  ByChain sum_unknowns(float weight) {
+    pass_latents();
+    ByChain sum = ByChain::Zero();
+    for (const int column : unknowns_) sum += sum_cell(column, inputs_of(column), weight);
     return sum;
   }
 
@@ -121,8 +145,7 @@ class Masses {
           block_.latents(unit, chain) = static_cast<float>(((first + chain) >> unit) & 1);
         }
       }
-      block_.sum_inputs();
-      ByChain terms = latent_terms(known_field_) + sum_unknowns();
+      ByChain terms = latent_terms(known_field_) + sum_unknowns(1);
       for (auto chain = count; chain < kChains; ++chain) terms[chain] = kExcluded;
       const double highest = std::max(peak, terms.maxCoeff());
       total = total * std::exp(peak - highest) + (terms - highest).exp().sum();
@@ -130,17 +153,6 @@ class Masses {
       if (first % 4096 == 0) team_.poll();
     }
     return peak + std::log(total);
-  }
-
-  /// Sets the unknown cells' inputs to `weight` of the way from the start to `inputs_`.
-  void temper_inputs(float weight) {
-    for (const int column : unknowns_) {
-      const Span& span = network_.spans[column];
-      for (int state = span.first; state < span.first + span.size; ++state) {
-        Slots::Map(row_of(block_.inputs, state)) =
-            (1 - weight) * start_inputs_[state] + weight * Slots::Map(row_of(inputs_, state));
-      }
-    }
   }
 
   /// One unbiased estimate of the mass from each chain, as a logarithm.
@@ -154,9 +166,7 @@ class Masses {
     }
     const Vector field_change = known_field_ - start_field;
     for (int chain = 0; chain < kChains; ++chain) block_.seed(chain, random.bits());
-    inputs_ = block_.inputs;
-    temper_inputs(0);
-    ByChain estimates = sum_unknowns() + sum_of_softplus(start_field.data(), network_.hidden);
+    ByChain estimates = sum_unknowns(0) + sum_of_softplus(start_field.data(), network_.hidden);
 
     const auto steps = static_cast<float>(summing_.steps);
     for (int step = 0; step < summing_.steps; ++step) {
@@ -168,13 +178,15 @@ class Masses {
       }
       block_.activate();
       block_.draw_latents();
-      block_.sum_inputs();
-      inputs_.swap(block_.inputs);
-      temper_inputs(before);
-      estimates += (after - before) * latent_terms(field_change) - sum_unknowns();
-      temper_inputs(after);
-      estimates += sum_unknowns();
-      block_.draw_columns();
+      pass_latents();
+      estimates += (after - before) * latent_terms(field_change);
+      for (const int column : unknowns_) {
+        const Softmax& inputs = inputs_of(column);
+        estimates -= sum_cell(column, inputs, before);
+        estimates += sum_cell(column, inputs, after);
+        if (network_.spans[column].finite()) block_.draw_finite(column, softmax_);
+      }
+      block_.draw_reals();
       if (step % 64 == 0) team_.poll();
     }
     return estimates;
@@ -184,9 +196,11 @@ class Masses {
   Summing summing_;
   Team& team_;
   Block block_;
+  Downward downward_;  ///< it skips the latent units that are off, which are most
+  Softmax softmax_;
+  std::vector<std::uint8_t> bits_;
   Vector start_inputs_;
   Vector known_field_;
-  Matrix inputs_;
   std::vector<int> unknowns_;
 };
 
@@ -198,11 +212,12 @@ void log_masses(Shape shape, Parameters parameters, Cells cells, Summing summing
   for (Span& span : network.spans) {
     if (span.coding.family == Family::kSoftplus) span.coding.family = Family::kGaussian;
   }
+  const DownwardWeights weights(network, {0, nullptr, nullptr});
   Team team(execution);
   // The few rows that estimate a partition function are each worth a thread.
   const int rows = cells.rows > 1024 ? kChains : 1;
   team.for_blocks(
-      cells.rows, rows, [&](int /*thread*/) { return Masses(network, summing, team); },
+      cells.rows, rows, [&](int /*thread*/) { return Masses(network, weights, summing, team); },
       [&](Masses& masses, std::int64_t first, int count) {
         masses.sum(cells, first, count, randomness, out);
       });
