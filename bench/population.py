@@ -18,6 +18,7 @@ import pandas as pd
 from scipy.stats import mannwhitneyu
 
 import mdcrbm
+import scoring
 
 DAWN, DAY = 240, 1440
 DONORS = 20
@@ -183,6 +184,24 @@ def distances_by_mode(zones: mdcrbm.Zones, real: pd.DataFrame, drawn: pd.DataFra
     return pd.DataFrame({"real km": mean_km(real), "synthetic km": mean_km(drawn)}).loc[main]
 
 
+def flattened(households: pd.DataFrame, persons: pd.DataFrame) -> pd.DataFrame:
+    """A row for each household, with its first three members."""
+    rank, members = persons.groupby("household").cumcount(), persons.drop(columns="person")
+    firsts = [members[rank == k].set_index("household").add_suffix(f" {k}") for k in range(3)]
+    return households.set_index("household").join(firsts).reset_index(drop=True)
+
+
+def household_scores(
+    model: mdcrbm.PopulationModel, train: Survey, test: Survey
+) -> dict[str, float]:
+    population = model.sample(len(train.households) + len(test.households), seed=1)
+    tables = [flattened(own.households, own.persons) for own in (train, test, population)]
+    # A column that only one side has empty must not differ in its type.
+    numbers = tables[0].select_dtypes("number").columns
+    tables = [table.astype(dict.fromkeys(numbers, float)) for table in tables]
+    return {own.__name__: round(own(*tables), 3) for own in (scoring.flaws, scoring.closer)}
+
+
 def imputed_modes(model: mdcrbm.PopulationModel, test: Survey) -> dict[str, float]:
     """The share right, of the hidden modes of people who have another trip to copy from."""
     homes = test.households.household[:2000]
@@ -211,6 +230,7 @@ def run(folder: Path, name: str, with_acteval: bool) -> None:
     print(pd.DataFrame({who: day_scores(train, test, own) for who, own in days.items()}).round(3))
     if zones is not None:
         print(distances_by_mode(zones, test.trips, drawn).round(2))
+    print("households:", household_scores(model, train, test))
     print("modes:", imputed_modes(model, test))
     if with_acteval:
         import acteval

@@ -25,6 +25,7 @@ std::array<FactShape, kFacts> fact_shapes(const Plan& plan) {
            {"last member's trips", 8},
            {"last member's first purpose", 1, false, plan.purpose},
            {"last member's first mode", 1, false, plan.mode},
+           {"later members with the same zone", 3},
            {"trips", 12},
            {"tours", 5},
            {"trips of the tour", 6},
@@ -46,8 +47,10 @@ std::array<FactShape, kFacts> fact_shapes(const Plan& plan) {
            {"offer's activity", 6},
            {"offer's place", kNamed + 1},
            {"offer's fit", 6},
+           {"offer's zones", 9},
            {"likeness", 3},
            {"way", kBands + 1, true},
+           {"way to the goal", kBands, true},
            {"target", kNamed + 1},
            {"stay", kStayBands, true},
            {"minute", 12}}};
@@ -110,6 +113,12 @@ Layout::Layout(const Model& model) {
   if (model.has_days()) {
     add_facts(kEarlierAnchors + 1, kFacts);
     visited = count_labels("visits for", plan.purpose, first_visited);
+    first_later = static_cast<int>(slots.size());
+    for (const int anchor : plan.anchors) {
+      add("later members with " + model.columns[anchor].name, 4);
+      add("way to another's " + model.columns[anchor].name, kBands + 1, true);
+    }
+    next = view("next member's", plan.first_person, plan.first_trip);
     trip = view("trip's", plan.first_trip, model.size());
     last = view("last trip's", plan.first_trip, model.size());
     outbound = view("outbound", plan.first_trip, model.size());
@@ -122,6 +131,7 @@ Layout::Layout(const Model& model) {
   steps.push_back({"(together)", 2, 0, -1, true});
   steps.push_back({"(first departure)", kStarts.size(), kStarts.size(), -1, true});
   steps.push_back({"(rounding)", kRoundnesses, 0, -1, true});
+  steps.push_back({"(way onward)", kBands, kBands, -1, true});
 }
 
 int Board::state_of(int column, double cell) const {

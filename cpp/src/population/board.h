@@ -42,7 +42,7 @@ inline constexpr std::array kRatios{0.8,   0.9,  0.96, 0.99, 0.998, 1.0,
 enum Further : std::uint8_t { kSkip, kEcho, kNear };
 
 /// Each column is a step, and these follow.
-enum Decision : std::uint8_t { kSize, kTravel, kJoin, kStart, kRounding, kDecisions };
+enum Decision : std::uint8_t { kSize, kTravel, kJoin, kStart, kRounding, kOnward, kDecisions };
 
 /// Small facts about the household or the day so far.
 enum Fact : std::uint8_t {
@@ -55,6 +55,7 @@ enum Fact : std::uint8_t {
   kLastMembersTrips,
   kLastMembersPurpose,
   kLastMembersMode,
+  kLaterAlike,
   kTrips,
   kTours,
   kTourTrips,
@@ -76,8 +77,10 @@ enum Fact : std::uint8_t {
   kOfferActivity,
   kOfferPlace,
   kOfferFit,
+  kOfferAnchors,
   kLikeness,
   kWay,
+  kWayToGoal,
   kTarget,
   kStay,
   kMinute,
@@ -121,11 +124,13 @@ struct Layout {
 
   std::array<int, kFacts> facts{};
   View household, tallied, own, head, other, lowest, highest;
-  View trip, last, outbound, like;
+  View next, trip, last, outbound, like;
   int kinds = 0;        ///< members so far with each label of the persons' first column
   int first_kind = 0;   ///< the first of those slots
   int first_reach = 0;  ///< bands of distance to the home and to each anchor
-  int visited = 0;      ///< visits so far for each purpose
+  /// For each anchor: how many later members have one, and the band of distance to another's.
+  int first_later = 0;
+  int visited = 0;  ///< visits so far for each purpose
   int first_visited = 0;
 };
 

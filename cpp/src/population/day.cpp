@@ -96,6 +96,7 @@ void Days::show_member() {
   for (int purpose = 0; purpose < layout_.visited; ++purpose) {
     board_.set(layout_.first_visited + purpose, 0);
   }
+  show_later_members();
   if (member_ == 0) return;
   const int first = first_trips_[member_ - 1];
   board_.note(kLastMembersTrips, first_trips_[member_] - first);
@@ -106,9 +107,36 @@ void Days::show_member() {
   }
 }
 
+/// 0 unless both have this anchor, 1 if theirs differ, and 2 if it is the same zone.
+int Days::shared_anchor(int anchor, int other) const {
+  if (anchor >= static_cast<int>(plan_.anchors.size())) return 0;
+  const double own = zone_in(plan_.anchors[anchor], member_);
+  const double theirs = zone_in(plan_.anchors[anchor], other);
+  return has_value(own) && has_value(theirs) ? 1 + static_cast<int>(own == theirs) : 0;
+}
+
+// Later members can only join what is drawn now, so this day must know who might come along.
+void Days::show_later_members() {
+  if (member_ + 1 < household_->members) board_.show(layout_.next, person(member_ + 1));
+  int alike = 0;
+  for (int i = 0; i < static_cast<int>(plan_.anchors.size()); ++i) {
+    int having = 0;
+    for (int other = member_ + 1; other < household_->members; ++other) {
+      having += has_value(zone_in(plan_.anchors[i], other)) ? 1 : 0;
+      alike += shared_anchor(i, other) / 2;
+    }
+    board_.set(layout_.first_later + 2 * i, having);
+  }
+  board_.note(kLaterAlike, alike);
+}
+
 void Days::show_whereabouts() {
+  const NamedZones named = named_zones(activity_);
   board_.note(kActivity, whole(activity_));
-  board_.note(kPlace, name_of(named_zones(activity_), here_));
+  board_.note(kPlace, name_of(named, here_));
+  for (int i = 0; i < std::min(kNamedAnchors, static_cast<int>(plan_.anchors.size())); ++i) {
+    board_.set(layout_.first_later + 2 * i + 1, places_.way(here_, named[kOthersAnchor + i]));
+  }
   board_.set(layout_.first_reach, places_.way(here_, zone_in(plan_.home, member_)));
   for (int i = 0; i < static_cast<int>(plan_.anchors.size()); ++i) {
     board_.set(layout_.first_reach + 1 + i, places_.way(here_, zone_in(plan_.anchors[i], member_)));
@@ -174,7 +202,8 @@ void Days::show_offer(const Offer* offer) {
   show_like(offer != nullptr ? offer->trip : -1, kJoined);
   if (offer == nullptr) {
     board_.clear(layout_.other);
-    for (const Fact fact : {kRiders, kWait, kOfferActivity, kOfferPlace, kOfferFit, kDeclined}) {
+    for (const Fact fact :
+         {kRiders, kWait, kOfferActivity, kOfferPlace, kOfferFit, kOfferAnchors, kDeclined}) {
       board_.note(fact, -1);
     }
     return;
@@ -187,6 +216,7 @@ void Days::show_offer(const Offer* offer) {
   board_.note(kWait, last_ < 0 ? -1 : band_of_span(cell(offer->trip, plan_.departure) - now_));
   board_.note(kOfferActivity, 2 * activity + static_cast<int>(offer->by_companion));
   board_.note(kOfferFit, fit_of(offer->trip));
+  board_.note(kOfferAnchors, 3 * shared_anchor(0, lead.member) + shared_anchor(1, lead.member));
   NamedZones named = named_zones(kNotKnown);
   const double destination = value(offer->trip, plan_.destination);
   // An anchor in the home zone is worth a name of its own, since both ends may then be right.

@@ -50,6 +50,8 @@ class Days {
   [[nodiscard]] int attractions_of(double purpose) const;
 
   void show_member();
+  void show_later_members();
+  [[nodiscard]] int shared_anchor(int anchor, int other) const;
   void start_from(int trip);
   void show_whereabouts();
   void find_offers();

@@ -1,7 +1,9 @@
 #include "population/drawing.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "backend/require.h"
@@ -21,6 +23,34 @@ void check_table(const Model& model, const std::vector<double>& cells, int first
     require(is_cell(model, first + static_cast<int>(at % width), cells[at]),
             "a cell is out of range");
   }
+}
+
+/// Where known cells come after a drawn one, they bear on it. So several completions are drawn,
+/// and this returns one in proportion to the chance that it gives them.
+template <typename LogChance>
+int choose_attempt(int attempts, Random random, const LogChance& log_chance) {
+  int best = 0;
+  double highest = kSkipped;
+  for (int number = 0; number < attempts; ++number) {
+    const double score = log_chance(number) - std::log(-std::log1p(-random.precise_uniform()));
+    if (score > highest) {
+      highest = score;
+      best = number;
+    }
+  }
+  return best;
+}
+
+std::uint64_t hash_of(const Household& household) {
+  std::uint64_t hash = household.members;
+  for (const std::vector<double>* cells : {&household.cells, &household.persons}) {
+    for (const double cell : *cells) {
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, &cell, sizeof bits);
+      hash = combine(hash, bits);
+    }
+  }
+  return hash;
 }
 
 }  // namespace
@@ -63,21 +93,12 @@ void Recording::add(Household household, std::int64_t number) {
 }
 
 template <typename Attempt>
-int Drawing::choose_attempt(int attempts, Random random, const Attempt& attempt) {
+double Drawing::weigh(const Attempt& attempt, int number) {
   drawer_.weighing = true;
-  int best = 0;
-  double highest = kSkipped;
-  for (int number = 0; number < attempts; ++number) {
-    drawer_.log_chance = 0;
-    attempt(number);
-    const double score = drawer_.log_chance - std::log(-std::log1p(-random.precise_uniform()));
-    if (score > highest) {
-      highest = score;
-      best = number;
-    }
-  }
+  drawer_.log_chance = 0;
+  attempt(number);
   drawer_.weighing = false;
-  return best;
+  return drawer_.log_chance;
 }
 
 void Drawing::members(Household& household, std::uint64_t seed, std::uint64_t key) {
@@ -95,7 +116,16 @@ void Drawing::members(Household& household, std::uint64_t seed, std::uint64_t ke
     walk_.seed(seed, key, number);
     walk_members(walk_, trial_);
   };
-  attempt(free ? 0 : choose_attempt(kMemberAttempts, Random(seed, key, 0), attempt));
+  // Weighing costs far more than drawing a few empty cells, which mostly come out the same.
+  std::array<std::uint64_t, kMemberAttempts> hashes{};
+  std::array<double, kMemberAttempts> chances{};
+  const auto log_chance = [&](int number) {
+    attempt(number);
+    hashes[number] = hash_of(trial_);
+    const auto first = std::find(hashes.begin(), hashes.end(), hashes[number]) - hashes.begin();
+    return chances[number] = first < number ? chances[first] : weigh(attempt, number);
+  };
+  attempt(free ? 0 : choose_attempt(kMemberAttempts, Random(seed, key, 0), log_chance));
   std::swap(household, trial_);
 }
 
@@ -113,8 +143,9 @@ void Drawing::days(Household& household, std::uint64_t seed, std::uint64_t key) 
       days_.walk(given, count);
     };
     const auto trial = [&](int number) {
-      attempt(number);
+      const double log_chance = weigh(attempt, number);
       days_.undo();
+      return log_chance;
     };
     const bool free = std::all_of(given, end, is_known);
     attempt(free ? 0 : choose_attempt(kDayAttempts, Random(seed, key, member + 1), trial));

@@ -40,10 +40,9 @@ class Drawing {
   void days(Household& household, std::uint64_t seed, std::uint64_t key);
 
  private:
-  /// Where known cells come after a drawn one, they bear on it. So several completions are
-  /// drawn, and this returns one in proportion to the chance that it gives them.
+  /// The logarithm of the chance that an attempt gives the known cells.
   template <typename Attempt>
-  int choose_attempt(int attempts, Random random, const Attempt& attempt);
+  double weigh(const Attempt& attempt, int number);
 
   Drawer drawer_;
   Walk walk_;

@@ -13,6 +13,14 @@ constexpr double kUsualGap = 0.2;
 constexpr float kLeftToRatios = 0.2F;  // of a bin that the ratios mostly cover
 constexpr float kRoundingError = 1e-5F;
 
+/// Home, or from there the person's work or school. Without any, `from` itself.
+double goal_of(const NamedZones& named, double from) {
+  for (int name = kHome; name < kOthersAnchor; ++name) {
+    if (has_value(named[name]) && named[name] != from) return named[name];
+  }
+  return from;
+}
+
 }  // namespace
 
 int name_of(const NamedZones& named, double zone) {
@@ -140,18 +148,48 @@ void Walk::zone(int column, double& cell, double from, NamedZones named, int att
   constexpr int kNowhere = kBands + kNamed;
   sizes[kNowhere] = column < context.plan.first_trip ? 1 : 0;
 
+  int observed = -1;
   if (const int name = name_of(named, cell); name == kNamed) {
-    const int zone = static_cast<int>(cell);
-    ask(column, bands[zone], sizes);
-    chooser.weigh(sizes[bands[zone]] > 0 ? attraction[zone] / sizes[bands[zone]] : 0);
+    observed = bands[static_cast<int>(cell)];
   } else if (is_known(cell)) {
-    ask(column, name < 0 ? kNowhere : kBands + name, sizes);
-  } else if (const int state = ask(column, -1, sizes); state >= kBands) {
+    observed = name < 0 ? kNowhere : kBands + name;
+  }
+  const int state = ask(column, observed, sizes);
+  if (state >= kBands) {
     cell = state == kNowhere ? kSkipped : named[state - kBands];
   } else if (state >= 0) {
-    cell = locate(0, places.zones(), random_.precise_uniform(), sizes[state], [&](int zone) {
-      return bands[zone] == state && name_of(named, zone) == kNamed ? attraction[zone] : 0;
-    });
+    const double goal = column == context.plan.destination ? goal_of(named, from) : from;
+    zone_in_band(cell, static_cast<int>(from), state, static_cast<int>(goal), named, attractions);
+  }
+}
+
+// A stop tends to lie on the way to where the day leads. So a band of distance from there is chosen
+// too, and the zone is one that lies in both.
+void Walk::zone_in_band(double& cell, int from, int band, int goal, const NamedZones& named,
+                        int attractions) {
+  const Places& places = context.places;
+  const std::uint8_t* bands = places.bands_from(from);
+  const std::uint8_t* onward = places.bands_from(goal);
+  const float* attraction = places.attractions(attractions);
+  const auto size_of = [&](int zone) {
+    return bands[zone] == band && name_of(named, zone) == kNamed ? attraction[zone] : 0;
+  };
+  const int step = context.layout.step(kOnward);
+  float* sizes = sizes_for(step, 0);
+  for (int zone = 0; zone < places.zones(); ++zone) {
+    if (bands[zone] == band) sizes[onward[zone]] += size_of(zone);
+  }
+  if (goal != from) {
+    board.note(kWay, 1 + band);
+    board.note(kWayToGoal, onward[from]);
+  }
+  const int way = ask(step, has_value(cell) ? onward[static_cast<int>(cell)] : -1, sizes);
+  if (goal != from) board.note(kWayToGoal, -1);
+  if (has_value(cell)) {
+    chooser.weigh(sizes[way] > 0 ? attraction[static_cast<int>(cell)] / sizes[way] : 0);
+  } else {
+    cell = locate(0, places.zones(), random_.precise_uniform(), sizes[way],
+                  [&](int zone) { return onward[zone] == way ? size_of(zone) : 0; });
   }
 }
 

@@ -66,6 +66,8 @@ class Walk {
  private:
   float* sizes_of_numbers(int column, double echo);
   void choose_number(int column, double& cell, double echo);
+  void zone_in_band(double& cell, int from, int band, int goal, const NamedZones& named,
+                    int attractions);
   template <typename Edges>
   void depart_in_bands(int step, const Edges& edges, double& cell, double activity, double purpose,
                        int now);

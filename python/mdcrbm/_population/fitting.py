@@ -23,11 +23,11 @@ from .features import Shape
 from .fields import Entry
 from .fitted import FittedPopulation, Notes
 from .geography import HOME, Geography
+from .rehearsal import rehearse
 from .sheets import Sheet, hashes, read_sheets
 from .summary import faults
 from .survey import HOUSEHOLDS, PERSONS, TRIPS, Survey, places_within
 
-MOST_ROWS = 200_000  # of one step
 MOST_KINDS = 32
 ROLES = "purpose origin_purpose origin destination distance mode departure duration"
 
@@ -74,7 +74,7 @@ def fit(
 
     # A step that has too many rows keeps the first, which are then a fair sample.
     order = rng.permutation(len(weights))
-    examples = dict(enumerate(untrained.model.record(cells.take(order), MOST_ROWS)))
+    examples = dict(enumerate(untrained.model.record(cells.take(order), steps.MOST_ROWS)))
     shapes = outline.shapes()
     slots = [Shape.of(slot, shapes) for slot in untrained.model.slots]
     jobs = list(zip(untrained.model.steps, rng.spawn(len(examples)), strict=True))
@@ -91,11 +91,14 @@ def fit(
         for each in map_lazily(train, range(len(jobs)), threads):
             trained.append(each)
             bar.update()
-    notes = dataclasses.replace(
-        notes,
-        n_parameters=int(sum(each.parameters for each in trained)),
-    )
-    return FittedPopulation(outline.model([each.machine for each in trained], notes))
+    notes = dataclasses.replace(notes, n_parameters=int(sum(each.parameters for each in trained)))
+
+    def build() -> FittedPopulation:
+        return FittedPopulation(outline.model([each.machine() for each in trained], notes))
+
+    if outline.diaries:
+        rehearse(build, trained, cells, weights, rng, threads)
+    return build()
 
 
 class _Outline:

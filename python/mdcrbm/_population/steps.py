@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._base import devices
@@ -17,9 +17,11 @@ from .._fit.objective import Parameters
 from .._fit.settings import Settings, plan
 from .._fit.training import Training
 from .features import Feature, Shape
-from .lifts import find_lifts
+from .lifts import SEARCHED_ROWS, Lift, Misses, Yardstick, for_core
 
+MOST_ROWS = 200_000
 MOST_INPUTS = 48
+SPARE_INPUTS = 14  # that add nothing alone, but may with another
 IDLE = 0.003  # of the inputs' effect is given up, since each input costs time in every draw
 HIDDEN = 32
 PENALTY = 0.1
@@ -39,9 +41,27 @@ class Examples(NamedTuple):
     households: Indices
 
 
-class Trained(NamedTuple):
-    machine: _core.population.Machine
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """A rehearsal may still change its bias and its lifts."""
+
     parameters: int
+    bias: Floats
+    guards: list[int]
+    ruled_out: NDArray[np.uint8]
+    inputs: Sequence[int] = ()
+    weights: ArrayLike = ()
+    hidden_bias: ArrayLike = ()
+    lifts: list[Lift] = dataclasses.field(default_factory=list)
+    yardstick: Yardstick | None = None
+
+    def machine(self) -> _core.population.Machine:
+        rehearsed = self.yardstick.lifts.values() if self.yardstick else ()
+        return _core.population.Machine(
+            *(list(self.inputs), self.weights, self.bias, self.hidden_bias),
+            *(self.guards, self.ruled_out),
+            *for_core([*self.lifts, *rehearsed]),
+        )
 
 
 def train(
@@ -54,7 +74,7 @@ def train(
 ) -> Trained:
     """`weights` are the households'."""
     if len(examples.chosen) == 0:
-        return Trained(_core.population.Machine([], [], [], [], [], [], [], [], []), 0)
+        return Trained(0, np.zeros(0), [], np.zeros(0, np.uint8))
     step = _Step(examples, target, slots, weights[examples.households], rng)
     pairs = zip(step.boards, slots, strict=False)  # members do not see the slots of days
     ties = [_Tie(cells, slot.states, examples.chosen, target.states) for cells, slot in pairs]
@@ -64,38 +84,26 @@ def train(
     seen = np.bincount(examples.chosen, minlength=target.states) > 0
 
     ranked = sorted(range(len(ties)), key=lambda i: -ties[i].evidence)
-    inputs = [i for i in ranked if ties[i].evidence > 0][:MOST_INPUTS]
-    inputs = [i for i in inputs if ties[i].fixes][:1] or inputs
+    ranked = [i for i in ranked if ties[i].evidence > 0]
+    inputs = [i for i in ranked if ties[i].fixes][:1] or step.choose_inputs(ranked)
     if not inputs:
-        bias = np.where(seen, step.bias, NEVER)
-        return Trained(
-            _core.population.Machine([], [], bias, [], *rules, [], [], []), int(seen.sum())
-        )
+        return Trained(int(seen.sum()), np.where(seen, step.bias, NEVER), *rules)
     rbm = step.fit(inputs, settings)
     used = rbm.prune()
     shapes = {i: slots[i] for i in used}
-    lifts = find_lifts(
-        step.boards,
-        shapes,
-        examples.chosen,
-        target,
-        step.balance(rbm),
-        step.weights,
-        examples.households,
-    )
-    coefficients, biases, hidden_bias = rbm.parameters
-    machine = _core.population.Machine(
+    lifts = list(step.misses(step.balance(rbm)).lifts(step.boards, shapes))
+    coefficients, bias, hidden_bias = rbm.parameters
+    count = np.count_nonzero(coefficients) + seen.sum() + len(hidden_bias)
+    return Trained(
+        int(count + sum(len(np.unique(lift.table)) for lift in lifts)),
+        np.where(seen, bias[-target.states :], NEVER),
+        *rules,
         used,
         np.vstack([*(rbm.blocks[i] for i in used), coefficients[-target.states :]]),
-        np.where(seen, biases[-target.states :], NEVER),
         hidden_bias,
-        *rules,
-        lifts.crossed,
-        lifts.codes,
-        lifts.lifts,
+        lifts,
+        Yardstick(step.boards, shapes, step.chosen, target, step.weights),
     )
-    count = np.count_nonzero(coefficients) + seen.sum() + len(hidden_bias)
-    return Trained(machine, int(count + len(np.unique(lifts.lifts))))
 
 
 class _Rbm(NamedTuple):
@@ -131,7 +139,7 @@ class _Step:
         self.boards = np.ascontiguousarray(examples.boards.T)
         self.chosen, self.sizes, self.target = examples.chosen, examples.sizes, target
         self.slots, self.weights, self.rng = slots, weights / weights.mean(), rng
-        self.bias = self._bias()
+        self.households, self.bias = examples.households, self._bias()
 
     def _bias(self) -> Floats:
         """That which gives each state its share, with no inputs."""
@@ -142,6 +150,22 @@ class _Step:
             exposure = (weights / weights.sum() / (sizes @ odds)) @ sizes
             odds = shares / np.where(exposure > 0, exposure, 1)
         return np.log(odds)
+
+    def misses(self, chances: NDArray[np.float32]) -> Misses:
+        """Of as many rows as have chances."""
+        rows = slice(len(chances))
+        own = self.chosen[rows], self.target, chances, self.weights[rows], self.households[rows]
+        return Misses(*own)
+
+    def choose_inputs(self, ranked: list[int]) -> list[int]:
+        """By its own tie to the choice, a slot that repeats another would crowd out a new one."""
+        boards = self.boards[:, :SEARCHED_ROWS]
+        chances = np.tile(np.exp(self.bias).astype(np.float32), (boards.shape[1], 1))
+        if self.sizes.size:
+            chances *= self.sizes[:SEARCHED_ROWS]
+        misses = self.misses(chances / chances.sum(axis=1, keepdims=True))
+        telling = list(misses.telling(boards, {i: self.slots[i] for i in ranked}))
+        return (telling + [i for i in ranked if i not in telling][:SPARE_INPUTS])[:MOST_INPUTS]
 
     def fit(self, inputs: list[int], settings: Settings) -> _Rbm:
         """The penalty alone holds it back, so no row is spent on validation."""

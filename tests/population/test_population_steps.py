@@ -1,0 +1,61 @@
+"""How a step gets its inputs, and how it is corrected by what it draws."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mdcrbm._columns.basis import Basis
+from mdcrbm._population.features import Shape
+from mdcrbm._population.lifts import Misses, Yardstick
+
+COIN = Shape(Basis.separate(2), np.zeros(0))
+ROWS = 8000
+
+
+def test_a_weak_input_is_chosen_and_copies_of_a_strong_one_are_not():
+    rng = np.random.default_rng(0)
+    strong, weak, idle = rng.integers(2, size=(3, ROWS), dtype=np.uint16)
+    chosen = (rng.random(ROWS) < 0.1 + 0.6 * strong + 0.1 * weak).astype(np.uint16)
+    even = np.full((ROWS, 2), 0.5, np.float32)
+    misses = Misses(chosen, COIN, even, np.ones(ROWS), np.arange(ROWS))
+    boards = np.array([strong, strong, idle, strong, weak])
+    first, *rest = misses.telling(boards, dict.fromkeys(range(5), COIN))
+    assert first in (0, 1, 3)
+    assert rest == [4]
+
+
+def test_a_yardstick_corrects_a_miss_and_leaves_chance_alone():
+    rng, weights = np.random.default_rng(0), np.ones(ROWS)
+    boards = rng.integers(2, size=(2, ROWS), dtype=np.uint16)
+
+    def choices(slope):
+        return (rng.random(ROWS) < 0.2 + slope * boards[1]).astype(np.uint16)
+
+    yardstick = Yardstick(boards, {0: COIN, 1: COIN}, choices(0.4), COIN, weights)
+    yardstick.correct(boards, choices(0.4), weights)
+    assert not yardstick.lifts
+    yardstick.correct(boards, choices(0.2), weights)
+    odds = np.divide(*yardstick.lifts[1].table.T[::-1])
+    assert odds[0] == pytest.approx(1, abs=0.1)
+    assert odds[1] > 2  # 0.6 against 0.4 is 2.25
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::mdcrbm.DataWarning")
+def test_real_households_share_trips_as_often_as_they_do(quick):
+    folder = Path(os.environ.get("MDCRBM_DATA", "")) / "diaries"
+    if not folder.is_dir():
+        pytest.skip("needs MDCRBM_DATA")
+    names = "households", "persons", "trips"
+    tables = [
+        pd.read_parquet(folder / f"nhts_2022_{n}.parquet").drop(columns="weight") for n in names
+    ]
+    tables = [table[table.household.isin(tables[0].household[:2500])] for table in tables]
+    real, drawn = (
+        trips.duplicated(["household", "departure", "arrival"], keep=False).mean()
+        for trips in (tables[2], quick(*tables).sample_days(*tables[:2], seed=1))
+    )
+    assert drawn == pytest.approx(real, abs=0.04)  # its standard error is 0.013
