@@ -136,6 +136,25 @@ def test_empty_cells_are_drawn_from_their_conditional(backend, afford):
     assert_follows(drawing.table()[1], reference_at(START).conditional(np.array([[1, 0, 9]]), 1))
 
 
+def test_a_cell_that_names_a_set_is_drawn_from_it_and_teaches_it(backend, afford):
+    allowed = np.array([False, True, False, True, True])
+    rows = np.tile([1, SIZES[1], 9], (afford(20_000), 1))
+    masked = make_trainer(
+        backend,
+        reference_at(START).columns,
+        BASES,
+        START,
+        states=cells(rows),
+        masks=[[], np.where(allowed, 0, -1e4), []],
+    )
+    found = masked.gradient(np.arange(len(rows)), 0, 1)[1][2:7]
+    chances = reference_at(START).conditional(np.array([[1, 0, 9]]), 1)[0]
+    within = chances * allowed / chances[allowed].sum()
+    assert_follows(masked.table()[1], within)
+    # The gradient of log P(set) by the biases.
+    np.testing.assert_allclose(found, within - chances, atol=4 * 0.5 / np.sqrt(len(rows)))
+
+
 def test_weights_stay_where_the_kernels_are_exact(backend):
     runaway = trainer(backend)
     runaway.train(EVERY_ROW, len(ROWS), [100], [1], 0, 0, 2)
