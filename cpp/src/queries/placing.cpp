@@ -9,6 +9,7 @@ namespace {
 constexpr std::uint64_t kPlacingStep = 0x5A4F4E45;
 /// How many zones are tried, until one has a neighbour in the band that is wanted.
 constexpr int kMostPlacings = 16;
+constexpr int kMostGroupings = 6;
 
 }  // namespace
 
@@ -26,8 +27,50 @@ Placing::Placing(const Rings& rings, const Engine& engine, const ZoneRows* given
       candidates_(rings.most_states()),
       weights_(rings.most_states()) {}
 
+Placing::Role Placing::role_of(int column) const {
+  const auto is_it = [&](const auto& each) { return each.column == column; };
+  if (std::any_of(geography_.columns.begin(), geography_.columns.end(), is_it)) return Role::kZone;
+  const std::vector<Separation>& all = geography_.separations;
+  return std::any_of(all.begin(), all.end(), is_it) ? Role::kSeparation : Role::kOther;
+}
+
+template <typename Test>
+void Placing::draw_again(const List<std::int64_t>& rows, int attempt, const Test& is_loose) {
+  ZoneRows again(drawn_, rows);
+  for (int column = 0; column < again.columns; ++column) {
+    if (!is_loose(column)) continue;
+    for (std::int64_t i = 0; i < again.rows; ++i) {
+      again.states(column, i) = given_ != nullptr ? given_->states(column, rows[i]) : kUnknown;
+    }
+  }
+  List<std::uint64_t> keys;
+  for (const std::int64_t row : rows) keys.push_back(randomness_.key(row));
+  Grid<State> completed(again.columns, again.rows, kUnknown);
+  engine_.complete(again.cells(), {randomness_.seed, keys.data(), randomness_.step + attempt},
+                   execution_, completed.data());
+  for (std::int64_t i = 0; i < again.rows; ++i) {
+    completed.write(i, drawn_.states.data() + rows[i], drawn_.rows);
+  }
+}
+
 void Placing::run() {
-  for (std::int64_t row = 0; row < drawn_.rows; ++row) group(row);
+  const Separation& trip = geography_.separations.front();
+  List<std::int64_t> rows(drawn_.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  for (int attempt = 0; !rows.empty() && attempt < kMostGroupings; ++attempt) {
+    if (attempt > 0) {
+      draw_again(rows, attempt, [&](int column) {
+        return role_of(column) == Role::kSeparation && column != trip.column;
+      });
+    }
+    for (const std::int64_t row : rows) group(row);
+    // Claims that each end is at home, say, cannot both hold of a trip that leaves its zone.
+    const auto is_sound = [&](std::int64_t row) {
+      return groups_[row].first[trip.from] != groups_[row].first[trip.to] ||
+             drawn_.states(trip.column, row) == kSameZone;
+    };
+    rows.erase(std::remove_if(rows.begin(), rows.end(), is_sound), rows.end());
+  }
   for (int end = 0; end < ends_; ++end) place(end);
   reconcile();
 }
@@ -229,25 +272,7 @@ void Placing::reconcile() {
     }
   }
   if (astray.empty()) return;
-
-  ZoneRows again(drawn_, astray);
-  List<std::uint64_t> keys;
-  List<std::uint8_t> placed(again.columns, 0);
-  for (const ZoneColumn& zones : geography_.columns) placed[zones.column] = 1;
-  for (const Separation& separation : geography_.separations) placed[separation.column] = 1;
-  for (std::int64_t i = 0; i < again.rows; ++i) {
-    keys.push_back(randomness_.key(astray[i]));
-    for (int column = 0; column < again.columns; ++column) {
-      if (placed[column] != 0) continue;
-      again.states(column, i) = given_ != nullptr ? given_->states(column, astray[i]) : kUnknown;
-    }
-  }
-  Grid<State> completed(again.columns, again.rows, kUnknown);
-  engine_.complete(again.cells(), {randomness_.seed, keys.data(), randomness_.step}, execution_,
-                   completed.data());
-  for (std::int64_t i = 0; i < again.rows; ++i) {
-    completed.write(i, drawn_.states.data() + astray[i], drawn_.rows);
-  }
+  draw_again(astray, 0, [&](int column) { return role_of(column) == Role::kOther; });
 }
 
 }  // namespace mdcrbm

@@ -53,6 +53,12 @@ class Placing {
   /// Draws the other unknown cells again where the zones could not follow the first band.
   void reconcile();
 
+  enum class Role : std::uint8_t { kZone, kSeparation, kOther };
+  [[nodiscard]] Role role_of(int column) const;
+  /// Those cells of the loose columns that were not given.
+  template <typename Test>
+  void draw_again(const List<std::int64_t>& rows, int attempt, const Test& is_loose);
+
   /// The separation as seen from its settled end, if the other is in the group. Else the anchor is
   /// nowhere.
   [[nodiscard]] View view_of(const Separation& separation, int end, std::int64_t row) const;
