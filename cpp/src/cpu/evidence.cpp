@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "cpu/tile.h"
 
@@ -18,16 +17,6 @@ constexpr float kPlenty = 64;
 constexpr float kMostFitsRead = 1024;
 /// A draw is not begun if it would succeed more rarely than this, were the cues independent.
 constexpr float kLeastChance = 0.05F;
-
-std::uint64_t hash_of(const float* mask, int size, int column) {
-  std::uint64_t hash = scramble(column);
-  for (std::uint64_t state = 0; state < static_cast<std::uint64_t>(size); ++state) {
-    std::uint32_t bits = 0;
-    std::memcpy(&bits, mask + state, sizeof bits);
-    hash += scramble((state + 1) << 32U | bits);
-  }
-  return hash;
-}
 
 }  // namespace
 
@@ -98,7 +87,7 @@ Evidence::Cue Evidence::cue_of_mask(const float* mask, int column) {
     if (each.seen_at == mask && each.cue.column == column) return each.cue;
   }
   const Span& span = model_.network.spans[column];
-  const std::uint64_t hash = hash_of(mask, span.size, column);
+  const std::uint64_t hash = hash_of(mask, span.size) + scramble(column);
   for (Mask& each : masks_) {
     if (each.hash != hash) continue;
     each.seen_at = mask;

@@ -24,16 +24,16 @@ void CpuEngine::complete(Cells cells, Randomness randomness, Execution execution
 }
 
 void CpuEngine::probabilities(Cells cells, int column, Execution execution, float* out) const {
-  for_chains<Posterior>(
-      model_, cells.rows, execution, [&](Posterior& posterior, std::int64_t first, int count) {
-        posterior.under(execution).probabilities(cells, first, count, column, out);
-      });
+  for_chains<Posterior>(model_, cells.rows, execution,
+                        [&](Posterior& posterior, std::int64_t first, int count) {
+                          posterior.probabilities(cells, first, count, column, out);
+                        });
 }
 
 void CpuEngine::activations(Cells cells, Execution execution, float* out) const {
   for_chains<Posterior>(model_, cells.rows, execution,
                         [&](Posterior& posterior, std::int64_t first, int count) {
-                          posterior.under(execution).activations(cells, first, count, out);
+                          posterior.activations(cells, first, count, out);
                         });
 }
 

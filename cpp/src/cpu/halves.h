@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "backend/platform.h"
 #include "cpu/simd.h"
 
 namespace mdcrbm::cpu {
@@ -20,6 +21,7 @@ using Group = std::array<Floats, kGroup / kLanes>;
 /// `first` is a multiple of `kGroup`, here and below.
 inline Group load_group(const Halves* row, int first) {
   Group group;
+  MDCRBM_UNROLL
   for (int i = 0; i < kGroupWords; i += kLanes) {
     const std::array<Floats, 2> pair = load_halves(row + first / 2 + i);
     group[i / kLanes] = pair[0];
@@ -29,6 +31,7 @@ inline Group load_group(const Halves* row, int first) {
 }
 
 inline void store_group(Halves* row, int first, const Group& group) {
+  MDCRBM_UNROLL
   for (int i = 0; i < kGroupWords; i += kLanes) {
     store_halves(row + first / 2 + i, group[i / kLanes], group[(i + kGroupWords) / kLanes]);
   }

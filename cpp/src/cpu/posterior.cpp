@@ -1,7 +1,6 @@
 #include "cpu/posterior.h"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "backend/maths/queries.h"
@@ -9,7 +8,6 @@
 namespace mdcrbm::cpu {
 namespace {
 
-constexpr std::size_t kMostRemembered = 1 << 16;
 constexpr int kRounds = kStarts / kChains;
 /// What an exact probability is weighed against: the one round that most estimates need.
 constexpr int kSweepsOfProbability = kChains * (maths::kBurnIn + maths::kAveraged);
@@ -34,7 +32,8 @@ Posterior::Posterior(const Prepared& model)
       activations_(network_.width),
       by_chain_(network_.most_states, kChains),
       sums_(network_.most_states),
-      squares_(network_.most_states) {
+      squares_(network_.most_states),
+      answers_(network_) {
   unknowns_.reserve(network_.columns());
   plans_.reserve(kRowsToComplete);
   std::vector<int> columns(network_.columns());
@@ -47,32 +46,6 @@ Posterior::Posterior(const Prepared& model)
 
 bool Posterior::enumerable(int sweeps) const {
   return enumeration_cost(unknowns_) <= maths::kWorthOfExactness * sweeps * sweep_cost(unknowns_);
-}
-
-Posterior& Posterior::under(Execution execution) {
-  remembers_ = execution.scratch == nullptr;
-  return *this;
-}
-
-void Posterior::forget() {
-  answers_.clear();
-  weighing_.forget();
-}
-
-bool Posterior::recall(const Row& row, float* answer, std::int64_t size) {
-  if (!remembers_ || row.stride == 1) return false;
-  std::uint64_t key = 0;
-  for (int column = 0; column < network_.columns(); ++column) {
-    const float lean = row.lean(column);
-    std::uint32_t detail = 0;
-    std::memcpy(&detail, &lean, sizeof detail);
-    if (const float* mask = row.mask(column)) detail = 1 + (mask - row.masks);
-    key = scramble(key + kGoldenGamma + (std::uint64_t{row.state(column)} << 32U | detail));
-  }
-  if (answers_.size() == kMostRemembered) answers_.clear();
-  const auto [entry, is_new] = answers_.try_emplace(key, answer);
-  if (!is_new) std::copy_n(entry->second, size, answer);
-  return !is_new;
 }
 
 void Posterior::start(Chains& chains, const Selection& among, const BySlot<int>& sweeps) {
@@ -156,7 +129,7 @@ void Posterior::follow(const Plan* plans, int count, Cells cells, State* out) {
 
 void Posterior::complete(Cells cells, std::int64_t first, int count, Randomness randomness,
                          State* out) {
-  if (first == 0) forget();
+  if (first == 0) weighing_.forget();
   plans_.clear();
   for (std::int64_t row = first; row < first + count; ++row) {
     const Random random(randomness.seed, randomness.key(row), randomness.step);
@@ -239,7 +212,7 @@ void Posterior::estimate_probabilities(const Row& row, float* out) {
 void Posterior::probabilities(Cells cells, std::int64_t first, int count, int column, float* out) {
   const std::int64_t size = network_.spans[column].size;
   std::fill_n(out + first * size, count * size, 0.0F);
-  if (first == 0) forget();
+  if (first == 0) weighing_.forget();
   Selection otherwise_known;
   for (int chain = 0; chain < count; ++chain) {
     const std::int64_t index = first + chain;
@@ -252,14 +225,16 @@ void Posterior::probabilities(Cells cells, std::int64_t first, int count, int co
       } else {
         otherwise_known.add(chain);
       }
-    } else if (recall(row, out + index * size, size)) {
       continue;
-    } else if (enumerable(kSweepsOfProbability)) {
-      enumeration_.solve(row, unknowns_);
-      enumeration_.add_probabilities(column, out + index * size);
-    } else {
-      estimate_probabilities(row, out + index * size);
     }
+    answers_.answer(row, static_cast<int>(size), out + index * size, [&] {
+      if (enumerable(kSweepsOfProbability)) {
+        enumeration_.solve(row, unknowns_);
+        enumeration_.add_probabilities(column, out + index * size);
+      } else {
+        estimate_probabilities(row, out + index * size);
+      }
+    });
   }
   if (otherwise_known.empty()) return;
   Softmax& exact = rows_.condition(column, otherwise_known);
@@ -285,7 +260,7 @@ void Posterior::estimate_activations(const Row& row, float* out) {
 }
 
 void Posterior::activations(Cells cells, std::int64_t first, int count, float* out) {
-  if (first == 0) forget();
+  if (first == 0) weighing_.forget();
   for (std::int64_t index = first; index < first + count; ++index) {
     const Row row = Row::of(cells, index);
     float* sum = activations_.setZero().data();
@@ -293,13 +268,15 @@ void Posterior::activations(Cells cells, std::int64_t first, int count, float* o
     if (unknowns_.empty()) {
       rows_.load(0, row);
       rows_.add_activations(0, 1, sum);
-    } else if (recall(row, out + index * network_.hidden, network_.hidden)) {
-      continue;
-    } else if (enumerable(maths::kSweepsOfActivation)) {
-      enumeration_.solve(row, unknowns_);
-      enumeration_.add_activations(sum);
     } else {
-      estimate_activations(row, sum);
+      answers_.answer(row, network_.hidden, sum, [&] {
+        if (enumerable(maths::kSweepsOfActivation)) {
+          enumeration_.solve(row, unknowns_);
+          enumeration_.add_activations(sum);
+        } else {
+          estimate_activations(row, sum);
+        }
+      });
     }
     Eigen::Map<Vector>(out + index * network_.hidden, network_.hidden) =
         activations_.head(network_.hidden).min(1.0F);

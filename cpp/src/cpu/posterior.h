@@ -3,9 +3,9 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
+#include "cpu/answers.h"
 #include "cpu/enumeration.h"
 #include "cpu/weighing.h"
 
@@ -23,10 +23,6 @@ class Posterior {
 
   /// Takes up to `kRowsToComplete` rows.
   void complete(Cells cells, std::int64_t first, int count, Randomness randomness, State* out);
-
-  /// Call this before each of the two methods below. Equal rows share their work, which allocates,
-  /// unless the caller keeps scratch so that its calls do not.
-  Posterior& under(Execution execution);
   void probabilities(Cells cells, std::int64_t first, int count, int column, float* out);
   void activations(Cells cells, std::int64_t first, int count, float* out);
 
@@ -42,9 +38,6 @@ class Posterior {
   using Starts = std::array<Weighing::Start, kStarts>;
 
   [[nodiscard]] bool enumerable(int sweeps) const;
-  /// Copies the answer to an equal row, or else notes that `answer` is about to hold it.
-  bool recall(const Row& row, float* answer, std::int64_t size);
-  void forget();
   Plan plan(const Row& row, std::int64_t index, Random random);
   void follow(const Plan* plans, int count, Cells cells, State* out);
   /// Draws the unknown cells of the selected chains, given the members loaded in `downward_`. Only
@@ -73,9 +66,7 @@ class Posterior {
   Eigen::Array<float, Eigen::Dynamic, kChains, Eigen::RowMajor> by_chain_;  ///< a row per state
   Vector sums_;
   Vector squares_;
-  bool remembers_ = false;
-  /// Where the answer to each costly row already stands, since queries on labels repeat rows.
-  std::unordered_map<std::uint64_t, const float*> answers_;
+  Answers answers_;
 };
 
 }  // namespace mdcrbm::cpu

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <numeric>
 
 #include "backend/backend.h"
 #include "backend/maths/finite_units.h"
+#include "backend/random.h"
 #include "cpu/network.h"
 #include "cpu/softmax.h"
 
@@ -23,16 +24,23 @@ inline int count_open(const float* mask, int size) {
 /// Lists those states, and returns their number. `out` must have room for all.
 inline int list_open(const float* mask, int size, int* out) {
   int count = 0;
-  for (int first = 0; mask != nullptr && first < size; first += kLanes) {
-    if (first + kLanes <= size && max_of(load(mask + first)) <= kExcluded) continue;
-    for (int state = first; state < std::min(first + kLanes, size); ++state) {
-      out[count] = state;
-      count += static_cast<int>(mask[state] > kExcluded);
-    }
+  for (int state = 0; mask != nullptr && state < size; ++state) {
+    out[count] = state;
+    count += static_cast<int>(mask[state] > kExcluded);
   }
   if (count > 0) return count;
   std::iota(out, out + size, 0);
   return size;
+}
+
+inline std::uint64_t hash_of(const float* mask, int size) {
+  std::uint64_t hash = 0;
+  for (std::uint64_t state = 0; state < static_cast<std::uint64_t>(size); ++state) {
+    std::uint32_t bits = 0;
+    std::memcpy(&bits, mask + state, sizeof bits);
+    hash += scramble((state + 1) << 32U | bits);
+  }
+  return hash;
 }
 
 /// One row of a table.

@@ -31,6 +31,7 @@ using Strip = std::array<Floats, Packets>;
 template <int Packets>
 Strip<Packets> load_strip(const float* from) {
   Strip<Packets> strip;
+  MDCRBM_UNROLL
   for (std::ptrdiff_t i = 0; i < Packets; ++i) strip[i] = load(from + i * kLanes);
   return strip;
 }

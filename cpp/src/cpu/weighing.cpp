@@ -20,11 +20,24 @@ constexpr int kRankedParts = 256;
 /// The groups that are kept lie too far apart for the processor to foresee.
 constexpr std::size_t kGroupsAhead = 8;
 
-Group values_of(const Evidence::Mix& mix, int first) {
-  Group values = load_group(mix.rows[0], first);
-  for (Floats& value : values) value = multiply_add(splat(mix.factors[0]), value, splat(kLeastCue));
-  if (mix.rows[1] != nullptr) add_scaled(values, load_group(mix.rows[1], first), mix.factors[1]);
-  return values;
+/// `masses` times a cue.
+inline Group times(Group masses, const Evidence::Mix& mix, int first) {
+  const Group own = load_group(mix.rows[0], first);
+  const Floats factor = splat(mix.factors[0]);
+  if (mix.rows[1] == nullptr) {
+    MDCRBM_UNROLL
+    for (int k = 0; k < kGroupPackets; ++k) {
+      masses[k] = masses[k] * multiply_add(factor, own[k], splat(kLeastCue));
+    }
+    return masses;
+  }
+  const Group other = load_group(mix.rows[1], first);
+  MDCRBM_UNROLL
+  for (int k = 0; k < kGroupPackets; ++k) {
+    const Floats rest = multiply_add(splat(mix.factors[1]), other[k], splat(kLeastCue));
+    masses[k] = masses[k] * multiply_add(factor, own[k], rest);
+  }
+  return masses;
 }
 
 /// The place at which the running sum passes `position`. It is never one without mass.
@@ -64,17 +77,22 @@ Weighing::Moments Weighing::multiply(const Halves* weights, const Evidence::Mix*
   Floats sum = peak;
   Floats squares = peak;
   for (int at = 0; at < size; at += kGroup) {
-    Group mass = weights != nullptr ? load_group(weights, first + at)
-                                    : load_strip<kGroupPackets>(masses + at);
-    for (int k = 0; k < kGroupPackets && weights == nullptr; ++k) mass[k] = mass[k] * splat(scale);
-    for (int i = 0; i < count; ++i) {
-      const Group values = values_of(mixes[i], first + at);
-      for (int k = 0; k < kGroupPackets; ++k) mass[k] = mass[k] * values[k];
+    Group mass;
+    if (weights != nullptr) {
+      mass = load_group(weights, first + at);
+    } else {
+      MDCRBM_UNROLL
+      for (std::ptrdiff_t k = 0; k < kGroupPackets; ++k) {
+        mass[k] = load(masses + at + k * kLanes) * splat(scale);
+      }
     }
-    store(masses + at, mass);
+    for (int i = 0; i < count; ++i) mass = times(mass, mixes[i], first + at);
+    MDCRBM_UNROLL
+    for (std::ptrdiff_t k = 0; k < kGroupPackets; ++k) store(masses + at + k * kLanes, mass[k]);
     Floats own_peak = mass[0];
     Floats own_sum = mass[0];
     Floats own_squares = mass[0] * mass[0];
+    MDCRBM_UNROLL
     for (int k = 1; k < kGroupPackets; ++k) {
       own_peak = max(own_peak, mass[k]);
       own_sum = own_sum + mass[k];
@@ -252,10 +270,12 @@ void Weighing::sum_fits(const int* states, const float* shares, float* out) cons
     const int first = kept_[place];
     const int ahead = kept_[std::min(place + kGroupsAhead, kept_.size() - 1)];
     const Group share = load_strip<kGroupPackets>(shares + first);
+    MDCRBM_UNROLL
     for (int i = 0; i < States; ++i) {
       platform::prefetch(rows[i] + ahead / 2);
       const Group fits = load_group(rows[i], first);
       Floats sum = share[0] * fits[0];
+      MDCRBM_UNROLL
       for (int k = 1; k < kGroupPackets; ++k) sum = multiply_add(share[k], fits[k], sum);
       sums[i] = sums[i] + sum;
     }
@@ -286,9 +306,11 @@ void Weighing::add_probabilities(const Row& row, float weight, float* out) {
   }
   // A member's states are normalised within the mask.
   if (is_masked) {
+    Group ones;
+    ones.fill(splat(1));
     const Evidence::Mix mix = evidence_.mix_of(*mask, 0, size_ / kCandidateChunk);
     for (const int first : kept_) {
-      const Group within = values_of(mix, first);
+      const Group within = times(ones, mix, first);
       for (int k = 0, at = first; k < kGroupPackets; ++k, at += kLanes) {
         store(&shares_[at], load(&shares_[at]) / within[k]);
       }
