@@ -13,7 +13,6 @@ constexpr float kNoDistance = std::numeric_limits<float>::quiet_NaN();
 constexpr float kInfinite = std::numeric_limits<float>::infinity();
 /// A label with a lower bias is one that the column shares, but never takes.
 constexpr float kLeastBias = -200;
-constexpr int kBlock = 64;
 
 }  // namespace
 
@@ -71,67 +70,67 @@ void Rings::bands(View view, State* out) const {
   }
 }
 
-template <typename Visit>
-void Rings::scan(View view, int first, int last, const float* mask, const Visit& visit) const {
+Rings::Marks Rings::mark(View view, int first, int last, int from) const {
   const std::vector<float>& edges = view.separation->edges;
   const float low = first < 2 ? -kInfinite : geography_.gap_at(edges[first - 2]);
   const bool is_last = last > static_cast<int>(edges.size());
   const float high = is_last ? kInfinite : geography_.gap_at(edges[last - 1]);
   const End& end = ends_[view.end];
-  const State same = end.states[view.anchor];
-  const int size = states(view.end);
-  const bool outward = view.end == view.separation->to;
   std::array<float, kBlock> gaps;
-  std::array<std::uint8_t, kBlock> within;
-  for (int from = 0; from < size; from += kBlock) {
-    if (geography_.skim.empty()) {
-      const float* point = &geography_.points[std::size_t{2} * view.anchor];
-      for (int i = 0; i < kBlock; ++i) {
-        const float east = point[0] - end.east[from + i];
-        const float north = point[1] - end.north[from + i];
-        gaps[i] = east * east + north * north;
-      }
-    } else {
-      gaps.fill(kNoDistance);
-      for (int i = 0; i < std::min(kBlock, size - from); ++i) {
-        const std::int32_t own = place(view.end, static_cast<State>(from + i));
-        if (own == kNowhere) continue;
-        gaps[i] = outward ? geography_.gap(view.anchor, own) : geography_.gap(own, view.anchor);
-      }
-    }
+  if (geography_.skim.empty()) {
+    const float* point = &geography_.points[std::size_t{2} * view.anchor];
     for (int i = 0; i < kBlock; ++i) {
-      within[i] = static_cast<std::uint8_t>(gaps[i] >= low) & (gaps[i] < high ? 1U : 0U);
+      const float east = point[0] - end.east[from + i];
+      const float north = point[1] - end.north[from + i];
+      gaps[i] = east * east + north * north;
     }
-    // Most of the map is outside the ring, and is passed over eight zones at a time.
-    for (int word = 0; word < kBlock; word += 8) {
-      std::uint64_t marks = 0;
-      std::memcpy(&marks, &within[word], sizeof marks);
-      while (marks != 0) {
-        const int bit = platform::highest_bit(marks);
-        marks ^= std::uint64_t{1} << bit;
-        const auto state = static_cast<State>(from + word + bit / 8);
-        if (state != same && end.open[state] != 0 && leaves(mask, state) && !visit(state)) return;
-      }
+  } else {
+    const bool outward = view.end == view.separation->to;
+    gaps.fill(kNoDistance);
+    for (int i = 0; i < std::min(kBlock, states(view.end) - from); ++i) {
+      const std::int32_t own = place(view.end, static_cast<State>(from + i));
+      if (own == kNowhere) continue;
+      gaps[i] = outward ? geography_.gap(view.anchor, own) : geography_.gap(own, view.anchor);
     }
   }
+  Marks marks;
+  for (int i = 0; i < kBlock; ++i) {
+    marks[i] = static_cast<std::uint8_t>(gaps[i] >= low) & (gaps[i] < high ? 1U : 0U);
+  }
+  return marks;
+}
+
+bool Rings::may_take(View view, State state, const float* mask) const {
+  return state != ends_[view.end].states[view.anchor] && is_open(view.end, state) &&
+         leaves(mask, state);
 }
 
 int Rings::list(View view, int first, int last, const float* mask, State* out) const {
-  int count = 0;
-  scan(view, first, last, mask, [&](State state) {
-    out[count++] = state;
-    return true;
-  });
-  return count;
+  State* next = out;
+  for (int from = 0, size = states(view.end); from < size; from += kBlock) {
+    const Marks marks = mark(view, first, last, from);
+    // A branch on each mark would often be mispredicted.
+    for (int i = 0; i < std::min(kBlock, size - from); next += marks[i++]) {
+      *next = static_cast<State>(from + i);
+    }
+  }
+  next = std::remove_if(out, next, [&](State state) { return !may_take(view, state, mask); });
+  return static_cast<int>(next - out);
 }
 
 bool Rings::reaches(View view, int band, const float* mask) const {
-  bool found = false;
-  scan(view, band, band, mask, [&](State /*state*/) {
-    found = true;
-    return false;
-  });
-  return found;
+  for (int from = 0; from < states(view.end); from += kBlock) {
+    const Marks marks = mark(view, band, band, from);
+    for (int word = 0; word < kBlock; word += 8) {
+      std::uint64_t eight = 0;
+      std::memcpy(&eight, &marks[word], sizeof eight);
+      for (; eight != 0; eight &= eight - 1) {
+        const auto state = static_cast<State>(from + word + platform::lowest_bit(eight) / 8);
+        if (may_take(view, state, mask)) return true;
+      }
+    }
+  }
+  return false;
 }
 
 std::uint64_t Rings::reach(View view, const float* mask) const {

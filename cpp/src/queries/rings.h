@@ -1,6 +1,7 @@
 // Finds the zones of one column that lie in a band of distance from a place.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -64,9 +65,12 @@ class Rings {
     std::vector<State> states;  ///< by place
   };
 
-  /// Calls `visit(state)` for each that `list` would give, until it returns false.
-  template <typename Visit>
-  void scan(View view, int first, int last, const float* mask, const Visit& visit) const;
+  static constexpr int kBlock = 64;
+  using Marks = std::array<std::uint8_t, kBlock>;
+
+  /// 1 for each of a block of states, starting at `from`, that lies in the bands.
+  [[nodiscard]] Marks mark(View view, int first, int last, int from) const;
+  [[nodiscard]] bool may_take(View view, State state, const float* mask) const;
 
   const Geography& geography_;
   std::vector<End> ends_;
