@@ -23,6 +23,40 @@ List<std::int64_t> all_of(const Table& table) {
   return rows_where(table.rows, [](std::int64_t /*row*/) { return true; });
 }
 
+/// The one state of a source that has all the row's labels, or else unknown.
+State matching_state(const Model& model, int source, const State* row) {
+  State found = kUnknown;
+  for (int state = 0; state < model.columns[source].states(); ++state) {
+    const auto fits = [&](const Lookup& lookup) {
+      return lookup.source != source || lookup.labels[state] == row[lookup.column];
+    };
+    if (!std::all_of(model.links.lookups.begin(), model.links.lookups.end(), fits)) continue;
+    if (found != kUnknown) return kUnknown;
+    found = static_cast<State>(state);
+  }
+  return found;
+}
+
+/// A lone row's free cells, if all links are look-ups of labels that it settles without `asked`.
+/// Otherwise it is empty. `Logic::deduce` would give the same, in more time than the answer takes.
+List<State> settled_cells(const Logic& logic, const State* row, int asked) {
+  const Model& model = logic.model();
+  const int free = model.free_columns();
+  if (asked >= free || !logic.tracked().empty() || !model.links.rules.empty()) return {};
+  List<State> cells(row, row + free);
+  for (const Lookup& lookup : model.links.lookups) {
+    const State label = row[lookup.column];
+    if (lookup.inner >= 0 || lookup.source >= free || lookup.source == asked ||
+        model.columns[lookup.source].numbers || label >= model.columns[lookup.column].states()) {
+      return {};
+    }
+    State& source = cells[lookup.source];
+    if (source == kUnknown) source = matching_state(model, lookup.source, row);
+    if (source == kUnknown || lookup.labels[source] != label) return {};
+  }
+  return cells;
+}
+
 /// Moves an answer that disregards some formula towards the weighted average of the particles'
 /// answers, as far as they differ by more than that average's noise (James and Stein).
 void move_towards(const float* each, const double* weights, std::size_t size, float* answer) {
@@ -189,6 +223,12 @@ void Predictor::probabilities(TableView given, bool lenient, int column, Executi
   if (model_.links.empty()) {
     engine_.probabilities({given.rows, given.states, given.leans}, column, execution, out);
     return;
+  }
+  if (given.rows == 1) {
+    if (const List<State> cells = settled_cells(logic_, given.states, column); !cells.empty()) {
+      engine_.probabilities({1, cells.data(), given.leans}, column, execution, out);
+      return;
+    }
   }
   in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
     probabilities(std::move(table), terms_for(column, lenient), column, execution,
