@@ -170,7 +170,7 @@ core::Model make_model(std::vector<Column> columns, const std::string& plan,
   return model;
 }
 
-void bind(py::module_ module) {
+void bind(const py::module_& module) {
   module.attr("MAX_MEMBERS") = core::kMaxMembers;
   module.attr("MAX_TRIPS") = core::kMaxTrips;
   module.attr("MAX_ZONES") = core::kMaxZones;

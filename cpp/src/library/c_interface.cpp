@@ -71,7 +71,9 @@ void check_answer(const mdcrbm_query& query, const double* out, std::size_t size
 }
 
 mdcrbm_model* open(std::string_view file) {
-  const auto prepare = [](auto model) { return mdcrbm::library::load(std::move(model)); };
+  const auto prepare = [](auto&& model) {
+    return mdcrbm::library::load(std::forward<decltype(model)>(model));
+  };
   return new mdcrbm_model{std::visit(prepare, mdcrbm::deserialise(file))};
 }
 

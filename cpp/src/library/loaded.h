@@ -43,7 +43,7 @@ class Rows {
   /// Only random coefficients depend on a row's group.
   virtual void set_group(std::int64_t /*row*/, std::uint64_t /*key*/) {}
   /// Replaces the field's limit. The condition's own column is not read.
-  virtual void limit(int /*field*/, Condition /*condition*/) {
+  virtual void limit(int /*field*/, Condition&& /*condition*/) {
     throw std::invalid_argument("only an RBM takes limits");
   }
   virtual void clear() = 0;

@@ -95,7 +95,7 @@ class RbmRows final : public Rows {
     leans_[at] = encoded.lean;
   }
 
-  void limit(int field, Condition condition) override {
+  void limit(int field, Condition&& condition) override {
     const Notation& notation = rbm_.notations[field];
     condition.column = notation.column;
     for (double* end : {&condition.low, &condition.high}) {
@@ -109,7 +109,8 @@ class RbmRows final : public Rows {
     std::sort(limits.begin(), limits.end(),
               [](const Condition& a, const Condition& b) { return a.column < b.column; });
     auto limited = std::make_unique<const Limited>(rbm_, std::move(limits));
-    const std::size_t size = std::max(tracked_.size(), limited->logic.tracked().size() * rows_);
+    const std::size_t size =
+        std::max<std::size_t>(tracked_.size(), limited->logic.tracked().size() * rows_);
     tracked_.resize(size);
     drawn_tracked_.resize(size);
     limited_ = std::move(limited);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,11 @@ struct Column {
 
   [[nodiscard]] int states() const {
     return numbers ? numbers->states() : static_cast<int>(labels.size());
+  }
+  /// For a column that is known to hold numbers.
+  [[nodiscard]] const NumberCodec& codec() const {
+    if (!numbers) throw std::invalid_argument("the column is not numeric");
+    return *numbers;
   }
 };
 

@@ -86,7 +86,8 @@ Layout::Layout(const Model& model) {
   const auto count_labels = [&](const std::string& what, int column, int& first) {
     first = static_cast<int>(slots.size());
     const std::vector<std::string>& labels = model.columns[column].labels;
-    const int count = labels.size() <= 2 * kMostCounted ? static_cast<int>(labels.size()) : 0;
+    const int count =
+        labels.size() <= std::size_t{2} * kMostCounted ? static_cast<int>(labels.size()) : 0;
     for (int label = 0; label < count; ++label) add(what + " " + labels[label], kFewTimes);
     return count;
   };

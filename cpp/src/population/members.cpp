@@ -125,7 +125,7 @@ void walk_rest(Walk& walk, Household& household, int column) {
   if (tally->plus >= 0 && has_value(household.cells[tally->plus]))
     sum += household.cells[tally->plus];
   if (tally->most > 0) sum = std::min(sum, tally->most);
-  sum = model.columns[column].numbers->snap(sum);
+  sum = model.columns[column].codec().snap(sum);
   if (!tally->always) {
     walk.board.show(layout.tallied, column, sum);
     walk.number(column, cell, sum);

@@ -81,7 +81,7 @@ class Checks {
                 (plan_.origin == -1) == (plan_.destination == -1) &&
                 (plan_.origin_purpose == -1 || alike(plan_.origin_purpose, plan_.purpose)),
             "a trip's column is of the wrong kind");
-    const NumberTable& durations = model_.columns[plan_.duration].numbers->table();
+    const NumberTable& durations = model_.columns[plan_.duration].codec().table();
     require(durations.low.front() >= 0 && durations.high.back() <= kDay && durations.codes.empty(),
             "a duration is out of range");
     require(static_cast<int>(plan_.follows.size()) == model_.size() - plan_.first_trip,

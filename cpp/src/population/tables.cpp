@@ -22,7 +22,7 @@ Places::Places(const Model& model) : model_(model), zones_(model.zones()) {
     }
   }
   sizes_.resize(model.attractions.size() * kBands);
-  for (std::size_t at = 0; at < model.attractions.size(); ++at) {
+  for (std::size_t at = 0; zones > 0 && at < model.attractions.size(); ++at) {
     const float* attraction = attractions(static_cast<int>(at / zones));
     const std::uint8_t* bands = bands_from(static_cast<int>(at % zones));
     for (std::size_t to = 0; to < zones; ++to) sizes_[at * kBands + bands[to]] += attraction[to];

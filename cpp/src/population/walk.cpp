@@ -49,7 +49,7 @@ void Walk::label(int column, double& cell, double habit, float* sizes) {
 }
 
 float* Walk::sizes_of_numbers(int column, double echo) {
-  const NumberCodec& codec = *context.model.columns[column].numbers;
+  const NumberCodec& codec = context.model.columns[column].codec();
   const int own = codec.states();
   float* sizes = sizes_for(column, 0);
   std::fill_n(sizes, own + kEcho, 1);
@@ -83,7 +83,7 @@ void Walk::duration(double& cell, double echo, double departure, const float* ar
   const int column = context.plan.duration;
   float* sizes = sizes_of_numbers(column, echo);
   if (has_value(departure)) {
-    const NumberCodec& codec = *context.model.columns[column].numbers;
+    const NumberCodec& codec = context.model.columns[column].codec();
     const NumberTable& table = codec.table();
     const auto after = [&](double minutes) {
       return arrivals[static_cast<int>(std::clamp(departure + minutes, 0.0, 3.0 * kDay)) % kDay];
@@ -98,7 +98,7 @@ void Walk::duration(double& cell, double echo, double departure, const float* ar
 }
 
 void Walk::choose_number(int column, double& cell, double echo) {
-  const NumberCodec& codec = *context.model.columns[column].numbers;
+  const NumberCodec& codec = context.model.columns[column].codec();
   const float* sizes = sizes_.data();
   const int own = codec.states();
   const int ratios = context.layout.steps[column].states - own - kNear;

@@ -76,7 +76,9 @@ struct FromArena {
   FromArena(FromArena<Other> /*other*/) {}
 
   T* allocate(std::size_t count) { return static_cast<T*>(Arena::take(count * sizeof(T))); }
-  void deallocate(T* block, std::size_t count) { Arena::give_back(block, count * sizeof(T)); }
+  void deallocate(T* block, std::size_t count) {
+    Arena::give_back(static_cast<void*>(block), count * sizeof(T));
+  }
   friend bool operator==(FromArena /*a*/, FromArena /*b*/) { return true; }
   friend bool operator!=(FromArena /*a*/, FromArena /*b*/) { return false; }
 };

@@ -46,27 +46,7 @@ Logic::Logic(const Model& model, const std::vector<Condition>& limits)
                             static_cast<int>(pieces.low.size()) == pieces.states;
     }
   }
-  for (const Lookup& lookup : model.links.lookups) {
-    Role& role = roles_[lookup.column];
-    role.lookup = &lookup;
-    role.listed.resize(model.columns[lookup.column].states() + 1);
-    for (const int entry : lookup.labels) {
-      if (entry >= 0) role.listed[entry] += 1 / static_cast<float>(lookup.labels.size());
-    }
-    role.skips = role.listed.back() > 0;
-    for (const Lookup* other : roles_[lookup.source].users) {
-      if (!lookup.soft || !other->soft) continue;
-      if (fixes(*other, lookup)) {
-        role.fixers.push_back(other);
-      } else if (fixes(lookup, *other)) {
-        roles_[other->column].fixers.push_back(&lookup);
-      }
-    }
-    roles_[lookup.source].users.push_back(&lookup);
-    for (const int column : {lookup.column, lookup.inner, lookup.equal}) {
-      if (column >= 0) track(column);
-    }
-  }
+  for (const Lookup& lookup : model.links.lookups) add(lookup);
   for (const Order& order : model.links.orders) {
     track(order.lower);
     track(order.upper);
@@ -81,17 +61,35 @@ Logic::Logic(const Model& model, const std::vector<Condition>& limits)
   }
 }
 
+void Logic::add(const Lookup& lookup) {
+  Role& role = roles_[lookup.column];
+  role.lookup = &lookup;
+  role.listed.resize(model_.columns[lookup.column].states() + 1);
+  for (const int entry : lookup.labels) {
+    if (entry >= 0) role.listed[entry] += 1 / static_cast<float>(lookup.labels.size());
+  }
+  role.skips = role.listed.back() > 0;
+  for (const Lookup* other : roles_[lookup.source].users) {
+    if (!lookup.soft || !other->soft) continue;
+    if (fixes(*other, lookup)) {
+      role.fixers.push_back(other);
+    } else if (fixes(lookup, *other)) {
+      roles_[other->column].fixers.push_back(&lookup);
+    }
+  }
+  roles_[lookup.source].users.push_back(&lookup);
+  for (const int column : {lookup.column, lookup.inner, lookup.equal}) {
+    if (column >= 0) track(column);
+  }
+}
+
 void Logic::track(int column) {
   if (tracks(column) || !model_.columns[column].numbers) return;
   roles_[column].slot = static_cast<int>(tracked_.size());
   tracked_.push_back(column);
 }
 
-const NumberCodec& Logic::codec(int column) const {
-  const auto& numbers = model_.columns[column].numbers;
-  if (!numbers) throw std::invalid_argument("the column is not numeric");
-  return *numbers;
-}
+const NumberCodec& Logic::codec(int column) const { return model_.columns[column].codec(); }
 
 void Logic::set_number(Table& table, int column, std::int64_t row, double value) const {
   if (!std::isfinite(value)) value = kNoNumber;

@@ -154,6 +154,7 @@ class Logic {
     bool is_few = false;  ///< its states are a few exact values
   };
 
+  void add(const Lookup& lookup);
   void track(int column);
   /// Fills in what the known cells settle, in both directions.
   void propagate(Table& table, const State* given, const Terms& terms) const;

@@ -123,6 +123,17 @@ void Masking::weigh_empty(const Lookup& lookup, std::int64_t row, List<float>& s
   }
 }
 
+int Masking::agreed_entry(const Lookup& lookup, const List<float>& scores, std::ptrdiff_t best) {
+  int agreed = lookup.labels[best];
+  bool some_inner = false;
+  for (std::size_t state = 0; state < scores.size(); ++state) {
+    if (scores[state] == kExcluded) continue;
+    some_inner |= lookup.labels[state] == Lookup::kInner;
+    if (lookup.labels[state] != agreed) agreed = some_inner ? kSomeInner : kNoneInner;
+  }
+  return agreed == kNoneInner && some_inner ? kSomeInner : agreed;
+}
+
 Masking::Finding Masking::find(int source, std::int64_t row) {
   const auto& users = logic_.roles_[source].users;
   Finding finding{kUnknown, -1, 0, -1, agreed_.size()};
@@ -145,16 +156,8 @@ Masking::Finding Masking::find(int source, std::int64_t row) {
   }
   keep_the_best(scores, negligible);
   const auto best = std::max_element(scores.begin(), scores.end());
-  for (const Lookup* lookup : users) {
-    int agreed = lookup->labels[best - scores.begin()];
-    bool some_inner = false;
-    for (std::size_t state = 0; state < scores.size(); ++state) {
-      if (scores[state] == kExcluded) continue;
-      some_inner |= lookup->labels[state] == Lookup::kInner;
-      if (lookup->labels[state] != agreed) agreed = some_inner ? kSomeInner : kNoneInner;
-    }
-    agreed_.push_back(agreed == kNoneInner && some_inner ? kSomeInner : agreed);
-  }
+  for (const Lookup* lookup : users)
+    agreed_.push_back(agreed_entry(*lookup, scores, best - scores.begin()));
   const auto size = static_cast<std::ptrdiff_t>(scores.size());
   const bool is_number = logic_.model().columns[source].numbers.has_value();
   if (std::count(scores.begin(), scores.end(), kExcluded) == size - 1 && !is_number) {
@@ -228,6 +231,28 @@ void Masking::add_to_masks(int column, const float* addition) {
   }
 }
 
+void Masking::mask_limited(int column) {
+  const Model& model = logic_.model();
+  const List<float> own = allowed(column);
+  const Lookup* lookup = logic_.lookup_of(column);
+  if (column < model.free_columns()) add_to_masks(column, own.data());
+  if (lookup == nullptr || lookup->source >= model.free_columns()) return;
+  bool any_listed = false;
+  bool any_other = lookup->equal >= 0;
+  for (int state = 0; state < static_cast<int>(own.size()); ++state) {
+    if (own[state] == 0) (logic_.is_listed(column, state) ? any_listed : any_other) = true;
+  }
+  List<float> of_source;
+  for (const int entry : lookup->labels) {
+    of_source.push_back(entry >= 0 ? own[entry] : (any_other ? 0 : kExcluded));
+  }
+  add_to_masks(lookup->source, of_source.data());
+  if (lookup->inner >= 0 && lookup->inner < model.free_columns() && !any_listed &&
+      lookup->equal < 0) {
+    add_to_masks(lookup->inner, own.data());
+  }
+}
+
 void Masking::finish() {
   for (std::int64_t row = 0; row < table_.rows; ++row) deduced_.misfit[row] += open_misfit_[row];
   const Model& model = logic_.model();
@@ -236,25 +261,7 @@ void Masking::finish() {
     add_to_masks(column, std::exchange(shift, shift + model.columns[column].states()));
   }
   for (std::size_t i = 0; terms_.limits != nullptr && i < terms_.limits->size(); ++i) {
-    const int column = (*terms_.limits)[i].column;
-    const List<float> own = allowed(column);
-    const Lookup* lookup = logic_.lookup_of(column);
-    if (column < model.free_columns()) add_to_masks(column, own.data());
-    if (lookup == nullptr || lookup->source >= model.free_columns()) continue;
-    bool any_listed = false;
-    bool any_other = lookup->equal >= 0;
-    for (int state = 0; state < static_cast<int>(own.size()); ++state) {
-      if (own[state] == 0) (logic_.is_listed(column, state) ? any_listed : any_other) = true;
-    }
-    List<float> of_source;
-    for (const int entry : lookup->labels) {
-      of_source.push_back(entry >= 0 ? own[entry] : (any_other ? 0 : kExcluded));
-    }
-    add_to_masks(lookup->source, of_source.data());
-    if (lookup->inner >= 0 && lookup->inner < model.free_columns() && !any_listed &&
-        lookup->equal < 0) {
-      add_to_masks(lookup->inner, own.data());
-    }
+    mask_limited((*terms_.limits)[i].column);
   }
 }
 

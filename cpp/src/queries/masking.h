@@ -42,6 +42,8 @@ class Masking {
   bool mask_source(int source);
   [[nodiscard]] List<std::uint64_t> keys_of(int source) const;
   [[nodiscard]] bool is_asked(int source) const;
+  /// What a lookup gives for all the states that are left, or how they differ.
+  static int agreed_entry(const Lookup& lookup, const List<float>& scores, std::ptrdiff_t best);
   Finding find(int source, std::int64_t row);
   /// Both add what the row's cell says of each state of the source.
   void weigh_filled(const Lookup& lookup, std::int64_t row, List<float>& scores) const;
@@ -50,6 +52,7 @@ class Masking {
   bool apply(int source, const Finding& finding, std::int64_t row);
   /// 0 for the states of a column that can meet the limits on `limited`, which it holds or is.
   [[nodiscard]] List<float> allowed(int limited) const;
+  void mask_limited(int column);
   void add_to_masks(int column, const float* addition);
   std::int32_t& mask_of(int column, std::int64_t row);
 

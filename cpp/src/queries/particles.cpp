@@ -29,7 +29,7 @@ Pick pick_within(Logic::Solution solution, double grid, double uniform) {
 }
 
 // What a completion may still do with a cell.
-enum Hold : State {
+enum Hold : std::uint8_t {
   kLoose,  ///< it was drawn or derived, and may be solved for
   kUsed,   ///< another cell was solved from it
   kFixed   ///< it was given or solved for, and what it follows from must suit it
@@ -248,6 +248,7 @@ void Proposer::derive(Table& table, const Grid<State>& kept, Randomness randomne
   for (int column = model_.free_columns(); column < columns; ++column) {
     const Formula* formula = logic_.formula_of(column);
     const Lookup* lookup = logic_.lookup_of(column);
+    if (formula == nullptr && lookup == nullptr) continue;
     const bool only_labels = lookup != nullptr && lookup->inner < 0 && !logic_.tracks(column);
     for (std::int64_t row = 0; row < table.rows; ++row) {
       if (!kept.empty() && kept(column, row) == kFixed) continue;

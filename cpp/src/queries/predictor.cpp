@@ -236,6 +236,16 @@ void Predictor::probabilities(TableView given, bool lenient, int column, Executi
   });
 }
 
+void Predictor::add_weights(const Particles& particles, const Rows& rows, int column,
+                            float* out) const {
+  const std::int64_t size = logic_.outcomes(column);
+  for (std::int64_t at = 0; at < particles.table.rows; ++at) {
+    const State state = particles.table.states(column, at);
+    if (state < size)
+      out[rows[at / kParticles] * size + state] += static_cast<float>(particles.weights[at]);
+  }
+}
+
 void Predictor::probabilities(Table given, Terms terms, int column, Execution execution,
                               float* out) const {
   const Lookup* lookup = logic_.lookup_of(column);
@@ -262,11 +272,7 @@ void Predictor::probabilities(Table given, Terms terms, int column, Execution ex
   }
   with_particles(deduced, drawn, kParticles, execution,
                  [&](const Rows& chunk, const Particles& particles) {
-                   for (std::int64_t at = 0; at < particles.table.rows; ++at) {
-                     if (particles.table.states(column, at) >= size) continue;
-                     out[chunk[at / kParticles] * size + particles.table.states(column, at)] +=
-                         static_cast<float>(particles.weights[at]);
-                   }
+                   add_weights(particles, chunk, column, out);
                  });
   const int source = lookup != nullptr ? lookup->source : column;
   in_chunks(computed, 1 + logic_.outcomes(source) / kStatesPerParticle, execution,
@@ -278,21 +284,24 @@ void Predictor::probabilities(Table given, Terms terms, int column, Execution ex
                 return;
               }
               const List<float> shares = add_looked_up(*lookup, deduced, chunk, execution, out);
-              if (has_inner) {
-                const std::size_t states = logic_.outcomes(lookup->inner);
-                List<float> inner(chunk.size() * states);
-                Terms answered = terms;
-                answered.answered = column;
-                answered.lenient = true;
-                probabilities(asked.take(chunk), answered, lookup->inner, execution, inner.data());
-                for (std::size_t i = 0; i < chunk.size(); ++i) {
-                  for (int state = 0; state < model_.columns[column].states(); ++state) {
-                    out[chunk[i] * size + state] += shares[i] * inner[i * states + state];
-                  }
-                }
-              }
+              if (has_inner) add_inner(*lookup, asked, terms, chunk, shares, execution, out);
               for (const std::int64_t row : chunk) conclude(column, table, row, out + row * size);
             });
+}
+
+void Predictor::add_inner(const Lookup& lookup, const Table& asked, Terms terms, const Rows& rows,
+                          const List<float>& shares, Execution execution, float* out) const {
+  const std::int64_t size = logic_.outcomes(lookup.column);
+  const std::size_t states = logic_.outcomes(lookup.inner);
+  List<float> inner(rows.size() * states);
+  terms.answered = lookup.column;
+  terms.lenient = true;
+  probabilities(asked.take(rows), terms, lookup.inner, execution, inner.data());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (int state = 0; state < model_.columns[lookup.column].states(); ++state) {
+      out[rows[i] * size + state] += shares[i] * inner[i * states + state];
+    }
+  }
 }
 
 List<float> Predictor::add_looked_up(const Lookup& lookup, const Deduced& given, const Rows& rows,
@@ -347,23 +356,51 @@ void Predictor::summarise(TableView given, bool lenient, int column,
   });
 }
 
+void Predictor::summarise_looked_up(const Lookup& lookup, const Table& given, Terms terms,
+                                    const std::vector<double>& levels, Execution execution,
+                                    double* out) const {
+  const int column = lookup.column;
+  const NumberCodec& codec = logic_.codec(column);
+  const std::size_t width = 1 + levels.size();
+  const std::size_t size = logic_.outcomes(column);
+  List<float> all(given.rows * size);
+  probabilities(given, terms, column, execution, all.data());
+  // The states of a formula's column are coarser than what its parts say.
+  const bool is_computed = lookup.inner >= model_.free_columns();
+  terms.answered = column;
+  if (is_computed) summarise(given, terms, lookup.inner, levels, execution, out);
+  for (std::int64_t row = 0; row < given.rows; ++row) {
+    if (!is_computed) summarise_states(codec, &all[row * size], levels, out + row * width);
+    if (logic_.skips(column) && all[(row + 1) * size - 1] > 0.5F)
+      std::fill_n(out + row * width, width, kNoNumber);
+  }
+}
+
+void Predictor::summarise_particles(const Particles& particles, const Table& table,
+                                    const Rows& rows, int column, const std::vector<double>& levels,
+                                    double* out) const {
+  const NumberCodec& codec = logic_.codec(column);
+  const std::size_t width = 1 + levels.size();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    Sample magnitudes;
+    Sample all;
+    for (auto at = static_cast<std::int64_t>(i) * kParticles; all.size() < kParticles; ++at) {
+      all.emplace_back(logic_.number(particles.table, column, at), particles.weights[at]);
+      if (all.back().second > 0 && !codec.is_code(particles.table.states(column, at)))
+        magnitudes.push_back(all.back());
+    }
+    summarise_sample(codec, !is_dated_by_its_end(column, table, rows[i]),
+                     magnitudes.empty() ? all : magnitudes, levels, out + rows[i] * width);
+  }
+}
+
 void Predictor::summarise(Table given, Terms terms, int column, const std::vector<double>& levels,
                           Execution execution, double* out) const {
   const NumberCodec& codec = logic_.codec(column);
   const std::size_t width = 1 + levels.size();
   const std::size_t size = logic_.outcomes(column);
   if (const Lookup* lookup = logic_.lookup_of(column); lookup != nullptr && lookup->equal < 0) {
-    List<float> all(given.rows * size);
-    probabilities(given, terms, column, execution, all.data());
-    // The states of a formula's column are coarser than what its parts say.
-    const bool is_computed = lookup->inner >= model_.free_columns();
-    terms.answered = column;
-    if (is_computed) summarise(given, terms, lookup->inner, levels, execution, out);
-    for (std::int64_t row = 0; row < given.rows; ++row) {
-      if (!is_computed) summarise_states(codec, &all[row * size], levels, out + row * width);
-      if (logic_.skips(column) && all[(row + 1) * size - 1] > 0.5F)
-        std::fill_n(out + row * width, width, kNoNumber);
-    }
+    summarise_looked_up(*lookup, given, terms, levels, execution, out);
     return;
   }
   const Deduced deduced = logic_.deduce(std::move(given), terms);
@@ -377,20 +414,10 @@ void Predictor::summarise(Table given, Terms terms, int column, const std::vecto
       (needs_particles(column, table, row) ? drawn : computed).push_back(row);
     }
   }
-  with_particles(
-      deduced, drawn, kParticles, execution, [&](const Rows& chunk, const Particles& particles) {
-        for (std::size_t i = 0; i < chunk.size(); ++i) {
-          Sample magnitudes;
-          Sample all;
-          for (auto at = static_cast<std::int64_t>(i) * kParticles; all.size() < kParticles; ++at) {
-            all.emplace_back(logic_.number(particles.table, column, at), particles.weights[at]);
-            if (all.back().second > 0 && !codec.is_code(particles.table.states(column, at)))
-              magnitudes.push_back(all.back());
-          }
-          summarise_sample(codec, !is_dated_by_its_end(column, table, chunk[i]),
-                           magnitudes.empty() ? all : magnitudes, levels, out + chunk[i] * width);
-        }
-      });
+  with_particles(deduced, drawn, kParticles, execution,
+                 [&](const Rows& chunk, const Particles& particles) {
+                   summarise_particles(particles, table, chunk, column, levels, out);
+                 });
   const Formula* formula = logic_.formula_of(column);
   in_chunks(computed, 2, execution, [&](const Rows& chunk) {
     if (formula == nullptr) {

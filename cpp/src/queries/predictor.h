@@ -51,6 +51,14 @@ class Predictor {
   List<float> add_looked_up(const Lookup&, const Deduced&, const Rows&, Execution,
                             float* out) const;
   /// Applies the rules, and makes a row sum to one.
+  /// Adds the probabilities of the inner column, by the share of each row that falls to it.
+  void add_inner(const Lookup&, const Table& asked, Terms, const Rows&, const List<float>& shares,
+                 Execution, float* out) const;
+  void add_weights(const Particles&, const Rows&, int column, float* out) const;
+  void summarise_looked_up(const Lookup&, const Table& given, Terms,
+                           const std::vector<double>& levels, Execution, double* out) const;
+  void summarise_particles(const Particles&, const Table&, const Rows&, int column,
+                           const std::vector<double>& levels, double* out) const;
   void conclude(int column, const Table& table, std::int64_t row, float* probabilities) const;
 
   /// Whether the row's value of a column can only be had from particles.

@@ -14,20 +14,22 @@ constexpr float kInfinite = std::numeric_limits<float>::infinity();
 /// A label with a lower bias is one that the column shares, but never takes.
 constexpr float kLeastBias = -200;
 
+bool has_a_distance(const Geography& geography, std::int32_t from) {
+  if (geography.skim.empty()) return !std::isnan(geography.gap(from, from));
+  for (std::int32_t to = 0; to < static_cast<std::int32_t>(geography.ids.size()); ++to) {
+    if (!std::isnan(geography.gap(from, to))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Rings::Rings(const Geography& geography, const Layout& layout,
              const std::vector<float>& visible_bias)
     : geography_(geography), on_map_(geography_.ids.size()) {
   const auto places = static_cast<std::int32_t>(geography_.ids.size());
-  for (std::int32_t from = 0; from < places; ++from) {
-    const bool has_skim = !geography_.skim.empty();
-    for (std::int32_t to = has_skim ? 0 : from; to < (has_skim ? places : from + 1); ++to) {
-      if (std::isnan(geography_.gap(from, to))) continue;
-      on_map_[from] = 1;
-      break;
-    }
-  }
+  for (std::int32_t from = 0; from < places; ++from)
+    on_map_[from] = has_a_distance(geography_, from) ? 1 : 0;
   for (const ZoneColumn& zones : geography_.columns) {
     const float* bias = &visible_bias[layout.shape().first_state[zones.column]];
     End& end = ends_.emplace_back();

@@ -71,7 +71,7 @@ class Simulator::Drawing {
       }
       Left left;
       if (!rows.empty()) try_once(given_, rows, copies, attempt, left);
-      if (!holding.empty()) try_once(&*held_, holding, copies, attempt, left);
+      if (held_ && !holding.empty()) try_once(&*held_, holding, copies, attempt, left);
       rows.swap(left.afresh);
       holding.swap(left.holding);
       if (execution_.poll != nullptr) execution_.poll();

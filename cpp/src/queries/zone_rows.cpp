@@ -56,11 +56,11 @@ ZoneRows::ZoneRows(const ZoneRows& all, const List<std::int64_t>& which)
       masks(all.masks) {}
 
 void ZoneRows::deduce(const Rings& rings) {
+  const auto start_of = [&](int column, std::int64_t row) {
+    return masks.empty() ? -1 : mask_of(column, row);
+  };
   for (const Separation& separation : rings.geography().separations) {
     Offsets<std::tuple<int, std::int32_t, std::int32_t, std::int32_t>> limited;
-    const auto start_of = [&](int column, std::int64_t row) {
-      return masks.empty() ? -1 : mask_of(column, row);
-    };
     for (std::int64_t row = 0; row < rows; ++row) {
       const State from = states(rings.column(separation.from), row);
       const State to = states(rings.column(separation.to), row);
