@@ -17,7 +17,7 @@ def assert_in_range(drawn, real):
             )
             assert values.between(held.min(), held.max()).all(), name
         else:
-            assert values.astype(str).isin(real[name].astype(str)).all(), name
+            assert values.astype(str).isin(real[name].astype(str).unique()).all(), name
 
 
 def test_sao_paulo(data_folder):
