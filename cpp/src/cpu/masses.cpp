@@ -14,7 +14,7 @@ namespace mdcrbm::cpu {
 namespace {
 
 using ByChain = Eigen::Array<double, 1, kChains>;
-using Slots = Eigen::Array<float, 1, kChains>;
+using OverSlots = Eigen::Array<float, 1, kChains>;
 
 /// Given h, the unknown cells sum in closed form. So the latent states are all that is left to
 /// enumerate or to anneal, from independent units that have the typical field.
@@ -110,15 +110,16 @@ class Masses {
   ByChain sum_cell(int column, const Softmax& inputs, float weight) {
     const Span& span = network_.spans[column];
     for (int k = 0; k < span.size; ++k) {
-      Slots::Map(span.finite() ? softmax_.values(k) : row_of(block_.inputs, span.first + k)) =
-          (1 - weight) * start_inputs_[span.first + k] + weight * Slots::Map(inputs.values(k));
+      OverSlots::Map(span.finite() ? softmax_.values(k) : row_of(block_.inputs, span.first + k)) =
+          (1 - weight) * start_inputs_[span.first + k] + weight * OverSlots::Map(inputs.values(k));
     }
     if (!span.finite()) {
       const auto own = block_.inputs.middleRows(span.first, span.size).cast<double>();
       return maths::gaussian_log_mass(own).colwise().sum();
     }
     softmax_.prepare_draws(span.size, kChains);
-    return (Slots::Map(softmax_.peak()) + Slots::Map(softmax_.total()).log()).cast<double>();
+    return (OverSlots::Map(softmax_.peak()) + OverSlots::Map(softmax_.total()).log())
+        .cast<double>();
   }
 
   ByChain sum_unknowns(float weight) {
@@ -129,7 +130,7 @@ class Masses {
   }
 
   [[nodiscard]] ByChain latent_terms(const Vector& field) const {
-    Slots sum = Slots::Zero();
+    OverSlots sum = OverSlots::Zero();
     for (int unit = 0; unit < network_.hidden; ++unit)
       sum += field[unit] * block_.latents.row(unit);
     return sum.cast<double>();
