@@ -180,7 +180,7 @@ def _visible_parameters(
             biases[i] = np.where(data.census.counts[i] + totals[i] > 0, biases[i], NEVER)
         if (shares := data.coding.fillers.get(variable.name)) is not None:
             weights[i] = np.vstack([weights[i], np.average(weights[i], axis=0, weights=shares)])
-            biases[i] = np.append(np.where(shares > 0, biases[i], NEVER), NEVER)
+            biases[i] = np.append(np.where(shares > 0, biases[i], NEVER), [NEVER])
     return np.vstack(weights), np.concatenate(biases)
 
 
