@@ -68,13 +68,13 @@ class Household {
     household_.reset(household);
   }
 
-  void reset(int members = -1) { Error::check(mdcrbm_household_reset(handle(), members)); }
+  void reset(int members = -1) { Error::check(mdcrbm_household_reset(household_.get(), members)); }
   void set(int column, double cell) { set(0, column, cell); }
   void set(int member, int column, double cell) {
-    Error::check(mdcrbm_household_set(handle(), member, column, cell));
+    Error::check(mdcrbm_household_set(household_.get(), member, column, cell));
   }
   void draw(std::uint64_t seed, std::uint64_t key) {
-    Error::check(mdcrbm_household_draw(handle(), seed, key));
+    Error::check(mdcrbm_household_draw(household_.get(), seed, key));
   }
 
   [[nodiscard]] int members() const { return mdcrbm_household_members(handle()); }
