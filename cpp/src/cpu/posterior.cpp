@@ -220,7 +220,7 @@ void Posterior::probabilities(Cells cells, std::int64_t first, int count, int co
     find_unknowns(network_, row, unknowns_);
     if (unknowns_.size() == 1) {
       rows_.load(chain, row);
-      if (2 * unknowns_.front().size < size) {
+      if (std::int64_t{2} * unknowns_.front().size < size) {
         rows_.add_open_probabilities(chain, column, out + index * size);
       } else {
         otherwise_known.add(chain);
