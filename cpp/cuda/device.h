@@ -100,8 +100,8 @@ class Launcher {
   explicit Launcher(std::size_t near_bytes = 0, std::size_t far_floats = 0)
       : grid_{0, near_bytes, far_floats, nullptr, nullptr} {
     constexpr std::int64_t kMostScratchBytes = std::int64_t{1} << 29;
-    const auto block_bytes =
-        static_cast<std::int64_t>(kBlockWarps * (near_bytes + far_floats * sizeof(float)) + 1);
+    const std::size_t warp_bytes = near_bytes + far_floats * sizeof(float);
+    const auto block_bytes = static_cast<std::int64_t>(warp_bytes) * kBlockWarps + 1;
     most_blocks_ = std::min<std::int64_t>(resident_blocks<Kernel>(grid_.shared_bytes()),
                                           kMostScratchBytes / block_bytes + 1);
   }

@@ -115,7 +115,8 @@ class CudaTrainer final : public Trainer {
       download(out + 1, optimiser_.memory.data(), averages * sizeof(float));
       if (chains > 0) download(out + 1 + averages, fantasies_.data(), chains * sizeof(float));
     }
-    return static_cast<std::int64_t>(1 + averages + chains);
+    const std::size_t size = 1 + averages + chains;
+    return static_cast<std::int64_t>(size);
   }
 
   void write_memory(const float* memory, std::int64_t size) override {
