@@ -1,13 +1,14 @@
-"""Time small work, and every method and subcommand as the rows, columns and zones grow."""
+"""Time small work, and every method and subcommand as the rows, columns and zones grow.
+
+The cases named after other kinds of model grow each of their sizes tenfold, one at a time.
+"""
 
 import argparse
 import copy
 import functools
-import resource
-import subprocess
 import sys
 import tempfile
-import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +21,8 @@ import pyarrow as pa
 import mdcrbm
 from mdcrbm._io.writing import write_table
 from mdcrbm.datasets import simulated_city
-
-type Call = Callable[[], object]
+from scaling_clock import Call, command, python, seconds
+from scaling_models import SUITES, Place, Suite
 
 
 class Case(NamedTuple):
@@ -54,37 +55,6 @@ CITY_COLUMNS = [
     "departure",
 ]
 EMPTY_SHARE = 0.1
-
-
-def seconds(call: Call, repeats: int = 1, calls: int = 1) -> float:
-    """The least CPU time of a call, with that of its child processes."""
-
-    def clock() -> float:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.process_time() + children.ru_utime + children.ru_stime
-
-    def once() -> float:
-        start = clock()
-        for _ in range(calls):
-            call()
-        return (clock() - start) / calls
-
-    return min(once() for _ in range(repeats))
-
-
-def python(*arguments: object) -> Call:
-    def run() -> None:
-        done = subprocess.run(
-            [sys.executable, *map(str, arguments)], capture_output=True, text=True
-        )
-        if done.returncode:
-            raise SystemExit(done.stderr)
-
-    return run
-
-
-def command(*arguments: object) -> Call:
-    return python("-m", "mdcrbm", *arguments, "--threads", 1)
 
 
 def simulate(case: Case) -> pd.DataFrame:
@@ -232,12 +202,27 @@ def measure(title: str, work: Workload, names: list[str]) -> dict[str, str]:
     return figures
 
 
+def grow(title: str, suite: Suite, place: Place) -> None:
+    figures = {}
+    for name, change in {"base": {}, **{k: {k: v} for k, v in suite.larger.items()}}.items():
+        sizes = suite.base | change
+        figures[name] = {field: f"{size:,}" for field, size in sizes.items()}
+        for method, call in suite.calls(place, **sizes):
+            figures[name][method] = f"{seconds(call):.3f}"
+            print(f"{title}, {name}, {method}: {figures[name][method]}", file=sys.stderr)
+    print(f"{title}, in CPU seconds on one thread")
+    print(pd.DataFrame(figures).to_string(), end="\n\n", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="*", choices=["small", *CASES], default=["small", *CASES])
+    titles = ["small", *CASES, *SUITES]
+    parser.add_argument("--cases", nargs="*", choices=titles, default=titles)
+    parser.add_argument("--cpp", type=Path, metavar="PROGRAM", help="bench_many_agents, if built")
     parser.add_argument("--methods", nargs="+", choices=CALLS, default=list(CALLS), metavar="NAME")
     parser.add_argument("--epochs", type=int, default=1, help="of the fits that grow; default: 1")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", mdcrbm.DataWarning)
     names = [name for name in CALLS if name in arguments.methods]
     cases = {title: case for title, case in CASES.items() if title in arguments.cases}
     with tempfile.TemporaryDirectory() as scratch:
@@ -245,6 +230,8 @@ def main() -> None:
         if "small" in arguments.cases:
             small_work(folder)
             print(f"mdcrbm demo: {seconds(command('demo', '-o', folder / 'demo.html')):.1f} s\n")
+        for title in filter(SUITES.__contains__, arguments.cases):
+            grow(title, SUITES[title], Place(folder, arguments.epochs, arguments.cpp))
         figures = {
             title: {field: f"{size:,} " for field, size in case._asdict().items()}
             | measure(title, Workload(case, arguments.epochs, folder), names)

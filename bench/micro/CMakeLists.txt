@@ -6,3 +6,6 @@ target_compile_definitions(bench_kernels PRIVATE MODULE_FOLDER="$<TARGET_FILE_DI
 
 add_executable(bench_agent agent.cpp)
 target_link_libraries(bench_agent PRIVATE mdcrbm benchmark::benchmark)
+
+add_executable(bench_many_agents many_agents.cpp)
+target_link_libraries(bench_many_agents PRIVATE mdcrbm)
