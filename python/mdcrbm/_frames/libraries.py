@@ -20,6 +20,7 @@ NativeFrame = Any
 type Columns = Mapping[Any, tuple[pa.Array, Storage | None]]
 
 PANDAS_MASKED = ("Int", "UInt", "Float", "boolean")
+TRANSPOSED_ROWS = 1024  # at once: NumPy would read a whole matrix from memory for each column
 PANDAS_MIXED = ("mixed", "mixed-integer")
 PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?$"
 
@@ -67,7 +68,11 @@ class Library(abc.ABC):
         """A new frame, with columns replaced or added. `positions` are those of the old one."""
 
     def from_matrix(self, matrix: np.ndarray, names: list[Any], like: NativeFrame) -> NativeFrame:
-        columns = zip(names, np.ascontiguousarray(matrix.T), strict=True)
+        by_column = np.empty(matrix.shape[::-1], matrix.dtype)
+        for first in range(0, len(matrix), TRANSPOSED_ROWS):
+            rows = slice(first, first + TRANSPOSED_ROWS)
+            by_column[:, rows] = matrix[rows].T
+        columns = zip(names, by_column, strict=True)
         return self.build({name: (pa.array(column), None) for name, column in columns})
 
 
