@@ -27,11 +27,15 @@ Chains::Chains(const Network& network)
   open_.reserve(network.most_states);
 }
 
-void Chains::load(int chain, const Row& row) {
+void Chains::load_cells(int chain, const Row& row) {
   for (int column = 0; column < network_.columns(); ++column) {
     states_(chain, column) = row.state(column);
   }
   rows_[chain] = row;
+}
+
+void Chains::load(int chain, const Row& row) {
+  load_cells(chain, row);
   changed_[chain] = true;
   for_tiles<kLongStrip>(network_.width, [&](auto packets, int from) {
     constexpr int kWide = decltype(packets)::value;

@@ -19,7 +19,8 @@ class Chains {
   void load(int chain, const Row& row);
   void copy(int chain, const Chains& source, int source_chain);
   void set(int chain, int column, State state);
-  /// Leaves the field behind, so the chain can only be written after this.
+  /// Both leave the field behind, so the chain can only be drawn for and written after them.
+  void load_cells(int chain, const Row& row);
   void set_last(int chain, int column, State state) { states_(chain, column) = state; }
   void unmask(int chain) { rows_[chain].masks = nullptr; }
   /// Writes the chain's states into one row of a column-major table.

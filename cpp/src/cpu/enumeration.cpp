@@ -10,11 +10,17 @@ namespace mdcrbm::cpu {
 
 void find_unknowns(const Network& network, const Row& row, std::vector<Unknown>& unknowns) {
   unknowns.clear();
-  for (int column = 0; column < network.columns(); ++column) {
+  std::size_t widest = 0;
+  for (int column = 0, most = 0, end = network.columns(); column < end; ++column) {
     if (row.state(column) != kUnknown) continue;
-    unknowns.push_back({column, count_open(row.mask(column), network.spans[column].size)});
-    if (unknowns.back().size > unknowns.front().size) std::swap(unknowns.front(), unknowns.back());
+    const int size = count_open(row.mask(column), network.spans[column].size);
+    if (size > most) {
+      most = size;
+      widest = unknowns.size();
+    }
+    unknowns.push_back({column, size});
   }
+  if (widest > 0) std::swap(unknowns.front(), unknowns[widest]);
 }
 
 double sweep_cost(const std::vector<Unknown>& unknowns) {
@@ -112,7 +118,11 @@ void Enumeration::add_activations(float* out) {
 }
 
 void Enumeration::draw(Chains& chains, int chain) const {
-  set_digits(chains, chain, 0, joint_.draw(chains.random(chain).uniform()));
+  int index = joint_.draw(chains.random(chain).uniform());
+  for (const auto [column, size] : unknowns_) {
+    chains.set_last(chain, column, static_cast<State>(states_of(column)[index % size]));
+    index /= size;
+  }
 }
 
 }  // namespace mdcrbm::cpu

@@ -28,7 +28,7 @@ class Enumeration {
 
   void add_probabilities(int column, float* out) const;
   void add_activations(float* out);
-  /// Sets the unknown cells of a chain that has loaded the same row.
+  /// Sets the unknown cells of a chain that has loaded the same row, by `Chains::set_last`.
   void draw(Chains& chains, int chain) const;
 
  private:

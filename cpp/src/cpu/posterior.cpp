@@ -99,7 +99,7 @@ void Posterior::follow(const Plan* plans, int count, Cells cells, State* out) {
   for (int chain = 0; chain < count; ++chain) {
     const Plan& plan = plans[chain];
     const Row row = Row::of(cells, plan.row);
-    rows_.load(chain, row);
+    plan.sweeps > 0 ? rows_.load(chain, row) : rows_.load_cells(chain, row);
     rows_.random(chain) = plan.random;
     sweeps[chain] = plan.sweeps;
     if (plan.member >= 0) {
@@ -168,9 +168,10 @@ BySlot<float> Posterior::run(const Row& row, const Starts& starts, int round, in
   sweeps.fill(burn_in + maths::kAveraged);
   start(samples_, all, sweeps);
   for (int sweep = 0; sweep < sweeps[0]; ++sweep) {
-    const Softmax* last = nullptr;
-    for (const Unknown& unknown : unknowns_) last = &samples_.redraw(unknown.column, all);
-    if (sweep >= burn_in) visit(*last, weights);
+    for (std::size_t i = 0; i + 1 < unknowns_.size(); ++i)
+      samples_.redraw(unknowns_[i].column, all);
+    const Softmax& last = samples_.redraw(unknowns_.back().column, all);
+    if (sweep >= burn_in) visit(last, weights);
   }
   return weights;
 }

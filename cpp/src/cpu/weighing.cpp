@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "cpu/tile.h"
 
@@ -201,7 +202,8 @@ void Weighing::rank(const float* values, int count) {
 
 void Weighing::soften() {
   rank(masses_.data(), maths::kSoftened);
-  while (ranked_.back().value == 0) ranked_.pop_back();
+  while (!ranked_.empty() && ranked_.back().value == 0) ranked_.pop_back();
+  if (ranked_.empty()) return;
   const float peak = ranked_.front().value;
   const float power = maths::softening(std::log(peak) - std::log(ranked_.back().value));
   if (power == 1) return;
