@@ -1,6 +1,6 @@
 """Synthetic households and days against real ones that the model never saw.
 
-    MDCRBM_DATA=... python bench/population.py [nhts_2022] [saopaulo_1997] [--acteval]
+    MDCRBM_DATA=... python bench/population.py [nhts_2022] [saopaulo_1997] [--acteval|--households]
 
 Two thirds of each survey's households are fitted, with default settings and no weights, on one
 thread. The hot deck gives each person the day of a similar training person, as eqasim does.
@@ -45,6 +45,10 @@ def split(folder: Path, name: str) -> list[Survey]:
         Survey(*(t[t.household.isin(part)].drop(columns="weight") for t in tables))
         for part in np.split(ids, [2 * len(ids) // 3])
     ]
+
+
+def zones_of(folder: Path, name: str) -> mdcrbm.Zones | None:
+    return mdcrbm.Zones(path) if (path := folder / f"{name}_zones.parquet").exists() else None
 
 
 def hot_deck(train: Survey, test: Survey) -> pd.DataFrame:
@@ -191,15 +195,21 @@ def flattened(households: pd.DataFrame, persons: pd.DataFrame) -> pd.DataFrame:
     return households.set_index("household").join(firsts).reset_index(drop=True)
 
 
-def household_scores(
-    model: mdcrbm.PopulationModel, train: Survey, test: Survey
-) -> dict[str, float]:
+def household_scores(folder: Path, name: str) -> dict[str, float]:
+    train, test = split(folder, name)
+    model = mdcrbm.PopulationModel(zones=zones_of(folder, name), threads=1)
+    model.fit(train.households, train.persons, person="person")
     population = model.sample(len(train.households) + len(test.households), seed=1)
     tables = [flattened(own.households, own.persons) for own in (train, test, population)]
     # A column that only one side has empty must not differ in its type.
     numbers = tables[0].select_dtypes("number").columns
     tables = [table.astype(dict.fromkeys(numbers, float)) for table in tables]
-    return {own.__name__: round(own(*tables), 3) for own in (scoring.flaws, scoring.closer)}
+    scores = {own.__name__: own(*tables) for own in (scoring.flaws, scoring.closer)}
+    # A value is drawn where the survey got no answer, and that alone gives real rows away.
+    scores["flaws without disability"] = scoring.flaws(
+        *(table.drop(columns=table.filter(like="disability").columns) for table in tables)
+    )
+    return {measure: round(value, 3) for measure, value in scores.items()}
 
 
 def imputed_modes(model: mdcrbm.PopulationModel, test: Survey) -> dict[str, float]:
@@ -212,12 +222,14 @@ def imputed_modes(model: mdcrbm.PopulationModel, test: Survey) -> dict[str, floa
     copied = holed.groupby("person")["mode"].ffill().fillna(holed.groupby("person")["mode"].bfill())
     asked = hidden & copied.notna()
     guesses = {"imputed": filled, "copied": copied}
-    return {name: round((own == trips["mode"])[asked].mean(), 3) for name, own in guesses.items()}
+    return {
+        name: round(float((own == trips["mode"])[asked].mean()), 3) for name, own in guesses.items()
+    }
 
 
 def run(folder: Path, name: str, with_acteval: bool) -> None:
     train, test = split(folder, name)
-    zones = mdcrbm.Zones(path) if (path := folder / f"{name}_zones.parquet").exists() else None
+    zones = zones_of(folder, name)
     start = time.process_time()
     model = mdcrbm.PopulationModel(zones=zones, threads=1).fit(
         *train, person="person", order="trip"
@@ -230,7 +242,6 @@ def run(folder: Path, name: str, with_acteval: bool) -> None:
     print(pd.DataFrame({who: day_scores(train, test, own) for who, own in days.items()}).round(3))
     if zones is not None:
         print(distances_by_mode(zones, test.trips, drawn).round(2))
-    print("households:", household_scores(model, train, test))
     print("modes:", imputed_modes(model, test))
     if with_acteval:
         import acteval
@@ -243,9 +254,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("surveys", nargs="*", default=["nhts_2022", "saopaulo_1997"])
     parser.add_argument("--acteval", action="store_true", help="also its distances; pip install it")
-    arguments = parser.parse_args()
+    parser.add_argument("--households", action="store_true", help="score those, and no days")
+    arguments, folder = parser.parse_args(), Path(os.environ["MDCRBM_DATA"]) / "diaries"
     for name in arguments.surveys:
-        run(Path(os.environ["MDCRBM_DATA"]) / "diaries", name, arguments.acteval)
+        if arguments.households:
+            print(name, household_scores(folder, name))
+        else:
+            run(folder, name, arguments.acteval)
 
 
 if __name__ == "__main__":

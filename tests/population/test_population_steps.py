@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mdcrbm._columns.basis import Basis
 from mdcrbm._population.features import Shape
+from mdcrbm._population.gaps import gap_lifts
 from mdcrbm._population.lifts import Misses, Yardstick
 
-COIN = Shape(Basis.separate(2), np.zeros(0))
+COIN = Shape.of_labels(2)
 ROWS = 8000
 
 
@@ -41,6 +41,20 @@ def test_a_yardstick_corrects_a_miss_and_leaves_chance_alone():
     odds = np.divide(*yardstick.lifts[1].table.T[::-1])
     assert odds[0] == pytest.approx(1, abs=0.1)
     assert odds[1] > 2  # 0.6 against 0.4 is 2.25
+
+
+def test_a_gap_table_finds_a_ridge_that_only_partners_have():
+    rng, ages = np.random.default_rng(0), Shape.of_labels(60)._replace(magnitudes=np.arange(60.0))
+    head, stranger = rng.integers(60, size=(2, ROWS), dtype=np.uint16)
+    partner = rng.integers(2, size=ROWS, dtype=np.uint16)
+    chosen = np.where(partner & (rng.random(ROWS) < 0.5), head, stranger)
+    chances = np.full((ROWS, 60), 1 / 60, np.float32)
+    rows = chosen, ages, chances, np.ones(ROWS), np.arange(ROWS)
+    (lift,) = gap_lifts(np.array([head, partner]), {0: ages, 1: COIN}, *rows)
+    assert lift.slots == (1, 0)
+    alike = chances[np.arange(ROWS), head]
+    assert alike[partner == 1].mean() == pytest.approx(0.5 + 0.5 / 60, abs=0.04)
+    assert alike[partner == 0].mean() == pytest.approx(1 / 60, abs=0.008)
 
 
 @pytest.mark.slow

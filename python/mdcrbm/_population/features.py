@@ -33,6 +33,10 @@ class Shape(NamedTuple):
         return cls(basis, centres)
 
     @classmethod
+    def of_labels(cls, count: int) -> Self:
+        return cls(Basis.separate(count), np.zeros(0))
+
+    @classmethod
     def of_zones(cls, points: Floats) -> Self:
         """Zones share weights with their neighbours, in areas that are quartered time and again."""
         size = len(points)

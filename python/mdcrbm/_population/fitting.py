@@ -81,7 +81,8 @@ def fit(
 
     def train(i: int) -> steps.Trained:
         own, target = steps.Examples(*examples.pop(i)), Shape.of(jobs[i][0], shapes)
-        return steps.train(own, target, slots, weights[order], settings, jobs[i][1])
+        of_members = i < untrained.plan["first_trip"]
+        return steps.train(own, target, slots, weights[order], settings, jobs[i][1], of_members)
 
     trained = []
     with (

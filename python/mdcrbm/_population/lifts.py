@@ -87,7 +87,7 @@ class Misses:
         queue = [(-np.inf, slot) for slot in sorted(slots)]
         while queue:
             own = cells[slot := heapq.heappop(queue)[1]]
-            gain, table = self._table(own, own.max() + 1)
+            gain, table = self.table(own, own.max() + 1)
             if queue and gain < -queue[0][0]:
                 heapq.heappush(queue, (-gain, slot))
             elif gain > LEAST_GAIN:
@@ -111,17 +111,17 @@ class Misses:
         pairs = itertools.combinations(list(slots)[:MOST_CROSSED], 2)
         candidates = [(slot, slot) for slot in slots]
         candidates += [pair for pair in pairs if sizes[pair[0]] * sizes[pair[1]] <= MOST_CELLS]
-        gains = {pair: self._table(*cross(pair, SEARCHED_ROWS))[0] for pair in candidates}
+        gains = {pair: self.table(*cross(pair, SEARCHED_ROWS))[0] for pair in candidates}
         for first, second in sorted(gains, key=lambda pair: -gains[pair])[:MOST_LIFTS]:
             own, size = cross((first, second))
-            gain, table = self._table(own, size)
+            gain, table = self.table(own, size)
             if gain > LEAST_GAIN:
                 self._lift(table[own])
                 width = size // sizes[first]
                 codes = bands[first] * width, bands[second] % width
                 yield Lift((first, second), codes, table[:, self.pools].astype(float))
 
-    def _table(self, cells: Indices, size: int) -> tuple[float, NDArray[np.float32]]:
+    def table(self, cells: Indices, size: int) -> tuple[float, NDArray[np.float32]]:
         """What the table of each half gains on the other, and the table of all the first rows."""
         count, states = len(cells), self.chances.shape[1]
         cells, weights = cells + size * self.halves[:count], self.weights[:count]

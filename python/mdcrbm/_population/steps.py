@@ -17,11 +17,13 @@ from .._fit.objective import Parameters
 from .._fit.settings import Settings, plan
 from .._fit.training import Training
 from .features import Feature, Shape
+from .gaps import gap_lifts
 from .lifts import SEARCHED_ROWS, Lift, Misses, Yardstick, for_core
 
 MOST_ROWS = 200_000
 MOST_INPUTS = 48
-SPARE_INPUTS = 14  # that add nothing alone, but may with another
+# Inputs that add nothing alone, but may with another. A day has too many steps to take them all.
+SPARE_INPUTS = 14
 IDLE = 0.003  # of the inputs' effect is given up, since each input costs time in every draw
 HIDDEN = 32
 PENALTY = 0.1
@@ -71,6 +73,7 @@ def train(
     weights: Floats,
     settings: Settings,
     rng: np.random.Generator,
+    of_members: bool,
 ) -> Trained:
     """`weights` are the households'."""
     if len(examples.chosen) == 0:
@@ -85,13 +88,18 @@ def train(
 
     ranked = sorted(range(len(ties)), key=lambda i: -ties[i].evidence)
     ranked = [i for i in ranked if ties[i].evidence > 0]
-    inputs = [i for i in ranked if ties[i].fixes][:1] or step.choose_inputs(ranked)
+    spare = MOST_INPUTS if of_members else SPARE_INPUTS
+    inputs = [i for i in ranked if ties[i].fixes][:1] or step.choose_inputs(ranked, spare)
     if not inputs:
         return Trained(int(seen.sum()), np.where(seen, step.bias, NEVER), *rules)
     rbm = step.fit(inputs, settings)
     used = rbm.prune()
     shapes = {i: slots[i] for i in used}
-    lifts = list(step.misses(step.balance(rbm)).lifts(step.boards, shapes))
+    chances, lifts = step.balance(rbm), []
+    if of_members:  # a trip has its own ways to be like an earlier one
+        rows = step.chosen, target, chances, step.weights, step.households
+        lifts += gap_lifts(step.boards, shapes, *rows)
+    lifts += step.misses(chances).lifts(step.boards, shapes)
     coefficients, bias, hidden_bias = rbm.parameters
     count = np.count_nonzero(coefficients) + seen.sum() + len(hidden_bias)
     return Trained(
@@ -157,7 +165,7 @@ class _Step:
         own = self.chosen[rows], self.target, chances, self.weights[rows], self.households[rows]
         return Misses(*own)
 
-    def choose_inputs(self, ranked: list[int]) -> list[int]:
+    def choose_inputs(self, ranked: list[int], spare: int) -> list[int]:
         """By its own tie to the choice, a slot that repeats another would crowd out a new one."""
         boards = self.boards[:, :SEARCHED_ROWS]
         chances = np.tile(np.exp(self.bias).astype(np.float32), (boards.shape[1], 1))
@@ -165,7 +173,7 @@ class _Step:
             chances *= self.sizes[:SEARCHED_ROWS]
         misses = self.misses(chances / chances.sum(axis=1, keepdims=True))
         telling = list(misses.telling(boards, {i: self.slots[i] for i in ranked}))
-        return (telling + [i for i in ranked if i not in telling][:SPARE_INPUTS])[:MOST_INPUTS]
+        return (telling + [i for i in ranked if i not in telling][:spare])[:MOST_INPUTS]
 
     def fit(self, inputs: list[int], settings: Settings) -> _Rbm:
         """The penalty alone holds it back, so no row is spent on validation."""
