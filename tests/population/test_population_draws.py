@@ -91,6 +91,8 @@ def test_the_command_does_what_the_methods_do(small, tmp_path, monkeypatch, caps
 
     assert run("fit h.csv p.csv t.csv --person person --order trip -o m.safetensors") == 0
     assert "'size' is the number of members" in capsys.readouterr().out
+    assert main(["info", "m.safetensors"]) == 0
+    assert "'size' is the number of members" in capsys.readouterr().out
     model = mdcrbm.load("m.safetensors")
     assert run("days m.safetensors h.csv p.csv --seed 1 -o days.csv") == 0
     assert_frame_equal(pd.read_csv("days.csv"), model.sample_days(*small[:2], seed=1))

@@ -43,6 +43,15 @@ def test_a_yardstick_corrects_a_miss_and_leaves_chance_alone():
     assert odds[1] > 2  # 0.6 against 0.4 is 2.25
 
 
+def test_a_rare_choice_that_was_not_drawn_is_not_made_common():
+    boards, weights = np.zeros((1, ROWS), np.uint16), np.ones(ROWS)
+    yardstick = Yardstick(
+        boards, {0: COIN}, (np.arange(ROWS) < 40).astype(np.uint16), COIN, weights
+    )
+    yardstick.correct(boards, np.zeros(ROWS, np.uint16), weights)
+    assert 1 < yardstick.lifts[0].table.max() <= 2
+
+
 def test_a_gap_table_finds_a_ridge_that_only_partners_have():
     rng, ages = np.random.default_rng(0), Shape.of_labels(60)._replace(magnitudes=np.arange(60.0))
     head, stranger = rng.integers(60, size=(2, ROWS), dtype=np.uint16)

@@ -14,13 +14,14 @@ from pathlib import Path
 
 from .._base.checks import whole_number
 from .._base.errors import DataWarning, InputError
-from .._choice.model import ChoiceModel
 from .._io.reading import File
 from .._io.writing import check_destination, check_folder, check_table_suffix, names_folder
+from .._loading import load
+from .._rbm import RBM
 from . import demo, fitting, matrices, population, queries
 from .describe import describe_build, describe_model
 from .options import make_parser
-from .queries import load_model, tell
+from .queries import tell
 from .rows import Arguments
 
 
@@ -98,10 +99,9 @@ def _check_outputs(arguments: Arguments) -> None:
 def _info(arguments: Arguments) -> None:
     if arguments.model is None:
         print(describe_build(arguments.threads))
-    elif isinstance(model := load_model(arguments), ChoiceModel):
-        print(model.summary())
     else:
-        print(describe_model(model._fitted))
+        model = load(arguments.model, threads=arguments.threads, device=arguments.device)
+        print(describe_model(model._fitted) if isinstance(model, RBM) else model.summary())
 
 
 def _run_demo(arguments: Arguments) -> None:

@@ -30,6 +30,7 @@ LEAST_GAIN = 1  # nats
 CHANCE = 2.5
 OVERSHOOT = 1.6  # since rows that are sure of their choice do not follow a table
 MOST_LIFT = 100
+MOST_CORRECTION = 2  # at a time: a rare choice may just not have been drawn
 
 
 class Lift(NamedTuple):
@@ -176,9 +177,10 @@ class Yardstick:
                 best, highest = (slot, ratios(seen, expected, noise)), score
         if best is not None:
             slot, table = best[0], best[1][:, self.pools] ** OVERSHOOT
+            table = table.clip(1 / MOST_CORRECTION, MOST_CORRECTION)
             table *= self.lifts[slot].table if slot in self.lifts else 1
             codes = self.bands[slot], 0 * self.bands[slot]
-            self.lifts[slot] = Lift((slot, slot), codes, table.clip(1 / MOST_LIFT, MOST_LIFT))
+            self.lifts[slot] = Lift((slot, slot), codes, table)
 
 
 def for_core(lifts: Iterable[Lift]) -> tuple[list[int], Indices, Floats]:

@@ -27,7 +27,7 @@ GAINS = 2, 2, 1.5, 1
 BANDS = _core.population.BANDS
 TRIPS_OF_A_TOUR = 2  # that are alike, so that they count as one, and follow one choice
 MOST_TILT = 0.5  # in one round
-FEWEST_TRIPS = 100  # for their mean length to be met
+FEWEST_TRIPS = 1000  # for their mean length, which has a long tail, to be worth meeting
 
 
 def rehearse(
@@ -155,4 +155,5 @@ class _Tilts:
             return np.zeros(BANDS + 1)
         centred = self.scores - self.scores[ways].mean()
         slope = centred[ways] @ self.lengths[ways] / len(ways)
-        return centred * min(max(gap / slope, -MOST_TILT), MOST_TILT)
+        tilt: Floats = centred * min(max(gap / slope, -MOST_TILT), MOST_TILT)
+        return tilt - float(np.log(np.exp(tilt[ways]).mean()))  # so that their share stays
