@@ -18,7 +18,8 @@ step_tests() {
   need debian
   need_package
   [[ -n ${MDCRBM_DATA:-} ]] || left_out "tests: those on real surveys, since MDCRBM_DATA is not set"
-  PYTEST_ADDOPTS+=" -n $(nproc) --dist loadfile" bash -c "${readme_command#*&&}"
+  uv pip install -q --python "$ci/venv/bin/python" -r pyproject.toml --extra simulators
+  PYTEST_ADDOPTS+=" -n $(OMP_NUM_THREADS='' nproc) --dist loadfile" bash -c "${readme_command#*&&}"
 }
 
 # A library without a wheel for this Python is compiled, as it is for its users.
@@ -30,8 +31,6 @@ step_newest() {
   PYENV_VERSION=$version python$version -m venv --without-pip "$folder/venv"
   uv pip install -q --python "$python" -r pyproject.toml --extra test --group build
   python -m build --quiet --no-isolation --sdist --outdir "$folder" .
-  # After `package`, ccache has all but the bindings.
-  if ((whole)); then need package; fi
   need_compiler
   cd "$folder" || exit
   tar -xzf ./*.tar.gz --strip-components 1

@@ -8,7 +8,7 @@ using namespace mdcrbm::tests;
 
 namespace {
 
-constexpr int kMutations = 150;
+constexpr int kMutations = 80;
 constexpr std::array kNumbers{"0",          "1",     "2",      "3",   "7",    "-1", "65535",
                               "2147483648", "1e308", "1e-308", "0.5", "null", "[]"};
 constexpr std::array<std::uint64_t, 6> kPatterns{

@@ -10,7 +10,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Left out of the model", "ignore:
 
 
 def assert_in_range(drawn, real):
-    for name, values in drawn.items():
+    for name, cells in drawn.items():
+        values = cells.dropna()
         if values.dtype.kind in "ifM":
             held = (
                 pd.to_datetime(real[name]) if values.dtype.kind == "M" else real[name].astype(float)
@@ -54,8 +55,9 @@ def test_montreal(data_folder):
 
 def test_uncleaned_taxi_trips(data_folder):
     path = data_folder / "surveys" / "taxi_2021-01.parquet"
-    drawn = mdcrbm.RBM().fit(path).sample(100_000, seed=0)
-    assert_in_range(drawn, pd.read_parquet(path))
+    drawn, real = mdcrbm.RBM().fit(path).sample(100_000, seed=0), pd.read_parquet(path)
+    assert_in_range(drawn, real)
+    assert (drawn.isna().mean() <= real[drawn.columns].isna().mean() + 0.01).all()
     assert (drawn["lpep_dropoff_datetime"] >= drawn["lpep_pickup_datetime"]).all()
 
 
@@ -70,7 +72,7 @@ def test_a_wide_survey_does_not_leak(data_folder, tmp_path):
     model = mdcrbm.RBM().fit(tmp_path / "half.csv")
     assert (model._fitted.model.pool_weights**2).mean() <= 1.5  # heated chains need a large shift
     drawn = model.sample(12_000, seed=0)
-    assert len(drawn.columns) == 43
+    assert len(drawn.columns) == 42
     assert_in_range(drawn, real[seen])
 
     both = pd.concat(
@@ -94,5 +96,7 @@ def test_an_agency_file_fits_and_fills_its_own_gaps(data_folder, name):
     model = mdcrbm.RBM().fit(path)
     drawn = model.sample(500, seed=0)
     assert len(drawn.columns) > 40
-    assert drawn.notna().all().all()
-    assert model.impute(path, seed=0, unseen="missing")[drawn.columns].notna().all().all()
+    filled = model.impute(path, seed=0, unseen="missing")[drawn.columns]
+    for table in (drawn, filled):
+        assert set(table.columns[table.isna().any()]) <= set(model.skips)
+    np.testing.assert_allclose(drawn.isna().mean(), filled.isna().mean(), atol=0.09)

@@ -51,6 +51,7 @@ class Calibration:
         with serial_blas():
             if moments := self._worst(list_moments(self.data, self.completed)):
                 self._meet_moments(moments + list_shares(self.data, self.completed))
+                self._meet_shares()  # those weights hold only some of them
         return self.parameters, self.pool, self.weights
 
     def _engine(self, members: slice = slice(None)) -> _core.Engine:

@@ -205,7 +205,7 @@ def _shapes(text: pa.Array) -> Indices:
     """Numbers the texts by how they are written, so that 12 and 34 differ from 1.2 and 012."""
     padded = pc.replace_substring_regex(text, r"^([-+]?)0(\d)", r"\1o\2")
     shapes = pc.replace_substring_regex(padded, r"\d", "9").dictionary_encode()
-    return np.append(shapes.indices.fill_null(len(text)).to_numpy(), len(text))
+    return np.append(shapes.indices.fill_null(len(text)).to_numpy(), [len(text)])
 
 
 def _lowest(codes: Indices, ranks: Floats, wanted: NDArray[np.bool_]) -> Indices:
