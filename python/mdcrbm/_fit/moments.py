@@ -91,7 +91,7 @@ def list_moments(data: Dataset, completed: States) -> list[Moment]:
     pairs = itertools.product(_common_labels(data), numbers)
     for (i, classes), j in itertools.islice(pairs, MOST_PAIRS):
         size, own = numbers[j].states, classes[states[i]]
-        shares = sum_by(own * size + states[j], weights, (classes.max() + 1) * size)
+        shares = sum_by(own * size + states[j], weights, int(classes.max() + 1) * size)
         for label in np.flatnonzero(np.bincount(own) >= FEWEST_ROWS):
             if (scores := _standardised(numbers[j], shares.reshape(-1, size)[label])) is not None:
                 moments.append(Moment(j, scores, (i, tuple(np.flatnonzero(classes == label)))))

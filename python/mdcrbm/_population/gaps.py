@@ -39,10 +39,10 @@ def gap_lifts(
         gaps = _gaps(target, shape.states)
         cells = gaps[boards[slot]] + BANDED.states * rows[:, None]
         pooled = sum_by(cells.ravel(), chances.ravel().astype(float), BANDED.states * len(rows))
-        pooled = pooled.reshape(len(rows), -1).astype(np.float32)
+        by_band = pooled.reshape(len(rows), -1).astype(np.float32)
         seen = gaps[boards[slot], chosen].astype(np.uint16)
-        misses = Misses(seen, BANDED, pooled, weights, households)
-        tables = {i: misses.table(own[boards[i]], own.max() + 1) for i, own in bands.items()}
+        misses = Misses(seen, BANDED, by_band, weights, households)
+        tables = {i: misses.table(own[boards[i]], int(own.max()) + 1) for i, own in bands.items()}
         other = max(tables, key=lambda i: tables[i][0])
         if tables[other][0] > LEAST_GAIN:
             table = tables[other][1][:, misses.pools[gaps]].reshape(-1, target.states)

@@ -46,7 +46,7 @@ def bands_of(shape: Shape, cells: States, most: int = BANDS) -> Indices:
     counts = np.bincount(cells, minlength=shape.states)
     bands = np.where(counts > 0, np.arange(shape.states) + BANDS, -1)
     if len(order := np.argsort(shape.magnitudes, kind="stable")) > most:
-        ranks = (counts[order].cumsum() - counts[order] / 2) / max(counts[order].sum(), 1)
+        ranks = (counts[order].cumsum() - counts[order] / 2) / max(int(counts[order].sum()), 1)
         # Finer at the ends, which is where the odd choices are.
         bands[order] = np.minimum(np.arcsin(np.sqrt(ranks)) * 2 / np.pi * BANDS, BANDS - 1)
     return np.unique(bands, return_inverse=True)[1]
@@ -159,7 +159,7 @@ class Yardstick:
         pooled, width, weights = self.pools[chosen], self.pools.max() + 1, as_sure(weights)
         return {
             slot: sum_by(
-                (bands * width)[boards[slot]] + pooled, weights, (bands.max() + 1) * width
+                (bands * width)[boards[slot]] + pooled, weights, int(bands.max() + 1) * width
             ).reshape(-1, width)
             for slot, bands in self.bands.items()
         }

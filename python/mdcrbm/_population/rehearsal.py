@@ -107,7 +107,7 @@ class _Ways(NamedTuple):
         return cls(lengths, ways, modes, weights[homes])
 
     def by(self, mode: int) -> Self:
-        return type(self)(*(part[self.modes == mode] for part in self))
+        return self._make(part[self.modes == mode] for part in self)
 
     @property
     def mean(self) -> float:

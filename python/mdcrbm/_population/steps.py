@@ -60,8 +60,12 @@ class Trained:
     def machine(self) -> _core.population.Machine:
         rehearsed = self.yardstick.lifts.values() if self.yardstick else ()
         return _core.population.Machine(
-            *(list(self.inputs), self.weights, self.bias, self.hidden_bias),
-            *(self.guards, self.ruled_out),
+            list(self.inputs),
+            self.weights,
+            self.bias,
+            self.hidden_bias,
+            self.guards,
+            self.ruled_out,
             *for_core([*self.lifts, *rehearsed]),
         )
 
@@ -95,7 +99,8 @@ def train(
     rbm = step.fit(inputs, settings)
     used = rbm.prune()
     shapes = {i: slots[i] for i in used}
-    chances, lifts = step.balance(rbm), []
+    chances = step.balance(rbm)
+    lifts: list[Lift] = []
     if of_members:  # a trip has its own ways to be like an earlier one
         rows = step.chosen, target, chances, step.weights, step.households
         lifts += gap_lifts(step.boards, shapes, *rows)
@@ -103,7 +108,7 @@ def train(
     coefficients, bias, hidden_bias = rbm.parameters
     count = np.count_nonzero(coefficients) + seen.sum() + len(hidden_bias)
     return Trained(
-        int(count + sum(len(np.unique(lift.table)) for lift in lifts)),
+        int(count) + sum(len(np.unique(lift.table)) for lift in lifts),
         np.where(seen, bias[-target.states :], NEVER),
         *rules,
         used,
