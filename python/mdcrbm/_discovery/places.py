@@ -204,6 +204,8 @@ class Survey:
             for pair in reversed(list(itertools.combinations(names, 2)))
             if pair not in pairs and self._often_same(*pair)
         ]
+        if not mapped and pairs == [ends]:
+            pairs = []  # their own weights learn that better, and the pool meets its share
         used = [n for n in names if self.geography.measure or any(n in pair for pair in pairs)]
         separations = []
         variables: list[Numbers] = []
