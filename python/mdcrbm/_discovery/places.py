@@ -29,6 +29,8 @@ LEAST_SAME, ABOVE_CHANCE, FEWEST_SAME = 0.05, 3, 20
 BAND_SHARE, NARROWEST, WIDEST = 0.12, 1.6, 1.8
 FEWEST_IN_LAST_BAND, MOST_EDGES = 15, 40
 # With fewer rows for each zone, its own weights count for less within a ring.
+# With so many rows each, zones learn better by themselves which trips stay within them.
+SELF_TAUGHT = 100
 THIN = 1000
 
 
@@ -204,8 +206,8 @@ class Survey:
             for pair in reversed(list(itertools.combinations(names, 2)))
             if pair not in pairs and self._often_same(*pair)
         ]
-        if not mapped and pairs == [ends]:
-            pairs = []  # their own weights learn that better, and the pool meets its share
+        if not mapped and pairs == [ends] and self._rows_per_zone(names[-1]) >= SELF_TAUGHT:
+            pairs = []
         used = [n for n in names if self.geography.measure or any(n in pair for pair in pairs)]
         separations = []
         variables: list[Numbers] = []
@@ -220,7 +222,6 @@ class Survey:
             variables.append(maps.separation_variable(f"({start} to {end})", np.append(0, means)))
         if not used:
             return Atlas()
-        rows = self.columns[used[-1]].filled / len(self.geography.ids)
         geography = maps.changed(
             self.geography,
             columns=[
@@ -228,9 +229,12 @@ class Survey:
                 for i, places in enumerate(self.zone_columns[name].places for name in used)
             ],
             separations=separations,
-            roots=int(rows < THIN),
+            roots=int(self._rows_per_zone(used[-1]) < THIN),
         )
         return Atlas(geography, used + [variable.name for variable in variables], variables)
+
+    def _rows_per_zone(self, name: str) -> float:
+        return self.columns[name].filled / len(self.geography.ids)
 
     def _is_mapped(self) -> bool:
         return len(self.geography.points) > 0 or len(self.geography.skim) > 0
