@@ -28,9 +28,9 @@ LEAST_SAME, ABOVE_CHANCE, FEWEST_SAME = 0.05, 3, 20
 # Narrower rings would hold so few zones that their shares would differ from origin to origin.
 BAND_SHARE, NARROWEST, WIDEST = 0.12, 1.6, 1.8
 FEWEST_IN_LAST_BAND, MOST_EDGES = 15, 40
-# With fewer rows for each zone, its own weights count for less within a ring.
 # With so many rows each, zones learn better by themselves which trips stay within them.
 SELF_TAUGHT = 100
+# With fewer rows for each zone, its own weights count for less within a ring.
 THIN = 1000
 
 
