@@ -40,7 +40,7 @@ def test_sao_paulo(data_folder):
     assert (drawn["origin_zone"] == drawn["dest_zone"]).mean() == pytest.approx(within, abs=0.01)
     means = (real["duration_min"] * real["weight"]).groupby(real["mode"]).sum() / totals
     ratios = drawn.groupby("mode")["duration_min"].mean() / means
-    # Rarer modes are pulled towards the others; docs/benchmarks.md gives the figures.
+    # Rarer modes are pulled towards the others.
     np.testing.assert_allclose(ratios[real["mode"].value_counts() >= 2000], 1, atol=0.06)
 
 
