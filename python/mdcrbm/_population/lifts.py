@@ -159,7 +159,7 @@ class Yardstick:
         pooled, width, weights = self.pools[chosen], self.pools.max() + 1, as_sure(weights)
         return {
             slot: sum_by(
-                (bands * width)[boards[slot]] + pooled, weights, int(bands.max() + 1) * width
+                (bands * width)[boards[slot]] + pooled, weights, int((bands.max() + 1) * width)
             ).reshape(-1, width)
             for slot, bands in self.bands.items()
         }

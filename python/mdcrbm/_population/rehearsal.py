@@ -107,7 +107,8 @@ class _Ways(NamedTuple):
         return cls(lengths, ways, modes, weights[homes])
 
     def by(self, mode: int) -> Self:
-        return self._make(part[self.modes == mode] for part in self)
+        own = self.modes == mode
+        return type(self)(self.lengths[own], self.ways[own], self.modes[own], self.weights[own])
 
     @property
     def mean(self) -> float:
