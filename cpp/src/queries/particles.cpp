@@ -339,6 +339,12 @@ bool Proposer::in_range(const Table& drawn, std::int64_t row, const Table* given
   const auto was_given = [&](int column) {
     return given != nullptr && given->knows(column, given_row);
   };
+  for (const Lookup& lookup : model_.links.lookups) {
+    if (lookup.equal < 0 || was_given(lookup.column) || was_given(lookup.equal)) continue;
+    const bool is_copy = logic_.entry(lookup, drawn, row) == Lookup::kEqual;
+    if (is_copy && !logic_.codec(lookup.column).covers(logic_.number(drawn, lookup.column, row)))
+      return false;
+  }
   const auto& formulas = model_.links.formulas;
   return std::all_of(formulas.begin(), formulas.end(), [&](const Formula& formula) {
     if (was_given(formula.column) || (formula.dated && was_given(formula.parts[0]))) return true;
