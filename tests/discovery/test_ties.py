@@ -85,6 +85,23 @@ def test_a_combination_that_no_row_had_can_be_asked_about(driving):
     assert energies[1] > energies[0] + 5
 
 
+def test_a_tied_label_that_is_rare_is_not_ruled_out_by_a_new_combination():
+    rng = np.random.default_rng(0)
+    mode = rng.choice(["walk", "car", "van", "moped"], 6000, p=[0.3, 0.5, 0.195, 0.005])
+    seat = np.where(mode == "moped", "front", rng.choice(["front", "back"], 6000))
+    vehicle = np.where(mode == "walk", "none", np.char.add("own ", mode))
+    vehicle[(mode == "car") & (rng.random(6000) < 0.2)] = "hired"
+    table = pd.DataFrame(
+        {"mode": mode, "vehicle": vehicle, "seat": np.where(mode == "walk", "none", seat)}
+    )
+    table.loc[(mode == "van") & (rng.random(6000) < 0.2), "vehicle"] = "hired"
+    model = mdcrbm.RBM(epochs=5).fit(table)
+    asked = pd.DataFrame({"vehicle": ["own moped", "own car"], "seat": "back"})
+    chances = model.predict_proba(asked, "mode")
+    assert chances["moped"][0] > 0.2
+    assert 0 < chances["moped"][1] < 1e-3
+
+
 def test_likelihoods_sum_to_one_over_tied_columns_and_their_parts(driving):
     table = driving[0][["mode", "vehicle", "sex"]]
     model = mdcrbm.RBM(6).fit(table)

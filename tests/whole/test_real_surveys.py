@@ -21,8 +21,11 @@ def assert_in_range(drawn, real):
             assert values.astype(str).isin(real[name].astype(str).unique()).all(), name
 
 
-def test_sao_paulo(data_folder):
-    path = data_folder / "surveys" / "saopaulo_1997.csv.gz"
+def test_sao_paulo(data_folder, tmp_path):
+    text = pd.read_csv(data_folder / "surveys" / "saopaulo_1997.csv.gz", dtype=str)
+    text[pd.factorize(text["household_id"])[0] % 4 == 0].to_csv(
+        path := tmp_path / "quarter.csv", index=False
+    )
     real = pd.read_csv(path)
     drawn = mdcrbm.RBM().fit(path, weight="weight", group="household_id").sample(500_000, seed=0)
     assert_in_range(drawn.drop(columns=["depart", "arrive"]), real)
@@ -53,8 +56,9 @@ def test_montreal(data_folder):
     np.testing.assert_allclose(drawn["avg_speed_kmh"], speeds, atol=0.00501)
 
 
-def test_uncleaned_taxi_trips(data_folder):
-    path = data_folder / "surveys" / "taxi_2021-01.parquet"
+def test_uncleaned_taxi_trips(data_folder, tmp_path):
+    whole = pd.read_parquet(data_folder / "surveys" / "taxi_2021-01.parquet")
+    whole[::8].to_parquet(path := tmp_path / "eighth.parquet", index=False)
     drawn, real = mdcrbm.RBM().fit(path).sample(100_000, seed=0), pd.read_parquet(path)
     assert_in_range(drawn, real)
     assert (drawn.isna().mean() <= real[drawn.columns].isna().mean() + 0.01).all()

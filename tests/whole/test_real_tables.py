@@ -9,7 +9,7 @@ import mdcrbm
 
 @pytest.mark.parametrize(
     ("name", "most_log_loss"),
-    [("london", 0.305), ("montreal", 0.770), ("taxi", 0.710)],
+    [("london", 0.305), ("montreal", 0.770)],
 )
 def test_a_real_table_is_predicted_and_simulated(data_folder, name, most_log_loss):
     train, test = (

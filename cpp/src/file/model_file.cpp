@@ -19,10 +19,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Formula, column, is_ratio, is_pr
                                                 factors, slack, constant, soft, narrow, typical)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lookup, column, source, labels, inner, equal,
                                                 neutral, soft, doubt, unanswered)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Joint, column, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, lower, upper)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, column, labels, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rule, first, second)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Links, formulas, lookups, orders, rules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Links, formulas, lookups, joints, orders, rules)
 
 namespace {
 

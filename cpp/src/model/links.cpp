@@ -70,6 +70,14 @@ void Model::check_links() const {
   };
   std::for_each(links.formulas.begin(), links.formulas.end(), check_derived);
   std::for_each(links.lookups.begin(), links.lookups.end(), check_derived);
+  for (const Joint& joint : links.joints) {
+    require(joint.column >= 0 && joint.column < free_columns() &&
+                static_cast<int>(joint.rows.size()) == columns[joint.column].states() &&
+                std::all_of(
+                    joint.rows.begin(), joint.rows.end(),
+                    [](float rows) { return rows >= 1 && rows < 1e18F; }),
+            "a joint column does not match its rows");
+  }
   for (const Order& order : links.orders) {
     require(is_number(columns, order.lower, count) && is_number(columns, order.upper, count),
             "an order does not match the columns");

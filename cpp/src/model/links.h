@@ -48,6 +48,12 @@ struct Lookup {
   double unanswered = 0;  ///< the share of cells that are empty, where they are not skipped
 };
 
+/// A free column of the combinations of tied columns.
+struct Joint {
+  int column = 0;
+  std::vector<float> rows;  ///< that were studied, in each state
+};
+
 /// One number is never above another.
 struct Order {
   int lower = 0;
@@ -71,6 +77,7 @@ struct Rule {
 struct Links {
   std::vector<Formula> formulas;
   std::vector<Lookup> lookups;
+  std::vector<Joint> joints;
   std::vector<Order> orders;
   std::vector<Rule> rules;
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -85,5 +86,9 @@ struct FromArena {
 
 template <typename T>
 using List = std::vector<T, FromArena<T>>;
+
+template <typename Key, typename Value>
+using Map = std::unordered_map<Key, Value, std::hash<Key>, std::equal_to<>,
+                               FromArena<std::pair<const Key, Value>>>;
 
 }  // namespace mdcrbm

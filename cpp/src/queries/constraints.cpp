@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "backend/random.h"
 #include "queries/masking.h"
 
 namespace mdcrbm {
@@ -47,6 +48,7 @@ Logic::Logic(const Model& model, const std::vector<Condition>& limits)
     }
   }
   for (const Lookup& lookup : model.links.lookups) add(lookup);
+  for (const Joint& joint : model.links.joints) roles_[joint.column].rows = joint.rows;
   for (const Order& order : model.links.orders) {
     track(order.lower);
     track(order.upper);
@@ -183,6 +185,22 @@ Deduced Logic::deduce(Table table, const Terms& terms) const {
   }
   masking.finish();
   return deduced;
+}
+
+List<std::uint64_t> Logic::keys_of(int source, const Table& table) const {
+  List<std::uint64_t> keys(table.rows);
+  for (const Lookup* lookup : users_of(source)) {
+    const bool has_others = lookup->inner >= 0 || lookup->equal >= 0;
+    for (std::int64_t row = 0; row < table.rows; ++row) {
+      std::uint64_t seen = table.states(lookup->column, row);
+      if (has_others && seen != kUnknown && !is_listed(lookup->column, static_cast<int>(seen))) {
+        seen = kUnknown + 1 + (fits(*lookup, Lookup::kInner, table, row) ? 1 : 0) +
+               (fits(*lookup, Lookup::kEqual, table, row) ? 2 : 0);
+      }
+      keys[row] = scramble(keys[row] + kGoldenGamma + seen);
+    }
+  }
+  return keys;
 }
 
 int Logic::entry(const Lookup& lookup, const Table& table, std::int64_t row) const {

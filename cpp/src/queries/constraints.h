@@ -38,7 +38,6 @@ struct Terms {
   bool stand_ins = true;
   const std::vector<Condition>* limits = nullptr;  ///< that every drawn row meets; see `Logic`
   const float* shift = nullptr;                    ///< of the visible biases
-  int asked = -1;                                  ///< the column whose probabilities are wanted
   int answered = -1;  ///< a column that takes its inner one's value, though that is unknown
 };
 
@@ -75,6 +74,9 @@ class Logic {
   [[nodiscard]] bool skips(int column) const { return roles_[column].skips; }
   [[nodiscard]] int outcomes(int column) const {
     return model_.columns[column].states() + (skips(column) ? 1 : 0);
+  }
+  [[nodiscard]] bool is_empty(const Table& table, int column, std::int64_t row) const {
+    return skips(column) && table.states(column, row) == outcomes(column) - 1;
   }
   /// Whether the column's lookup names this state itself.
   [[nodiscard]] bool is_listed(int column, int state) const {
@@ -123,6 +125,16 @@ class Logic {
 
   // Lookups.
 
+  [[nodiscard]] const std::vector<const Lookup*>& users_of(int source) const {
+    return roles_[source].users;
+  }
+  [[nodiscard]] const std::vector<const Lookup*>& fixers_of(int column) const {
+    return roles_[column].fixers;
+  }
+  /// See `Joint`. It is empty for any other column.
+  [[nodiscard]] const std::vector<float>& rows_in(int source) const { return roles_[source].rows; }
+  /// By row. Rows with one key tell the same of the source.
+  [[nodiscard]] List<std::uint64_t> keys_of(int source, const Table&) const;
   /// The table's entry for the row's source, which must be known.
   [[nodiscard]] int entry(const Lookup&, const Table&, std::int64_t row) const;
   /// Sets the column from an entry, as far as that settles it. Returns whether it did.
@@ -149,6 +161,7 @@ class Logic {
     std::vector<const Lookup*> users;   ///< the lookups of which it is the source
     std::vector<const Lookup*> fixers;  ///< of tied columns that settle it, as a mode does a flag
     std::vector<float> listed;          ///< by outcome, its share of the lookup's entries
+    std::vector<float> rows;
     bool skips = false;
     bool is_part = false;
     bool is_few = false;  ///< its states are a few exact values

@@ -11,17 +11,14 @@ namespace {
 // States that are less likely than the best by this much are ruled out. A cell that does not fit
 // always costs more, so that such states are left only if there is no other.
 constexpr float kNegligible = 7;
-// But where a tied column is asked about, near states count too. If few rows had the known cells,
-// those tell more of it than the few do.
-constexpr float kNegligibleIfAsked = 10;
 constexpr double kLeastChance = 1e-9;
 
 float log_of(double chance) { return static_cast<float>(std::log(std::max(chance, kLeastChance))); }
 
 /// Returns the best score, and leaves the others relative to it.
-float keep_the_best(List<float>& scores, float negligible) {
+float keep_the_best(List<float>& scores) {
   const float best = *std::max_element(scores.begin(), scores.end());
-  for (float& score : scores) score = score < best - negligible ? kExcluded : score - best;
+  for (float& score : scores) score = score < best - kNegligible ? kExcluded : score - best;
   return best;
 }
 
@@ -34,7 +31,7 @@ Masking::Masking(const Logic& logic, const Terms& terms, Deduced& deduced)
     if (!logic.skips(column)) continue;
     if (empty_.rows() == 0) empty_ = {columns, table_.rows, 0};
     for (std::int64_t row = 0; row < table_.rows; ++row) {
-      if (table_.states(column, row) != logic.outcomes(column) - 1) continue;
+      if (!logic.is_empty(table_, column, row)) continue;
       empty_(column, row) = 1;
       logic.forget(table_, column, row);
     }
@@ -50,33 +47,17 @@ bool Masking::mask_sources() {
   open_misfit_.assign(table_.rows, 0);
   bool settled = false;
   for (int source = 0; source < logic_.model().free_columns(); ++source) {
-    if (!logic_.roles_[source].users.empty()) settled |= mask_source(source);
+    if (!logic_.users_of(source).empty()) settled |= mask_source(source);
   }
   return settled;
 }
 
-List<std::uint64_t> Masking::keys_of(int source) const {
-  List<std::uint64_t> keys(table_.rows);
-  for (const Lookup* lookup : logic_.roles_[source].users) {
-    const int column = lookup->column;
-    const bool skips = logic_.skips(column);
-    for (std::int64_t row = 0; row < table_.rows; ++row) {
-      std::uint64_t seen = table_.states(column, row);
-      if (seen == kUnknown) {
-        seen += skips ? empty_(column, row) : 0;
-      } else if ((lookup->inner >= 0 || lookup->equal >= 0) &&
-                 !logic_.is_listed(column, static_cast<int>(seen))) {
-        seen = kUnknown + 2 + (logic_.fits(*lookup, Lookup::kInner, table_, row) ? 1 : 0) +
-               (logic_.fits(*lookup, Lookup::kEqual, table_, row) ? 2 : 0);
-      }
-      keys[row] = scramble(keys[row] + kGoldenGamma + seen);
-    }
-  }
-  return keys;
-}
-
 bool Masking::mask_source(int source) {
-  const List<std::uint64_t> keys = keys_of(source);
+  List<std::uint64_t> keys = logic_.keys_of(source, table_);
+  for (const Lookup* lookup : logic_.users_of(source)) {
+    for (std::int64_t row = 0; logic_.skips(lookup->column) && row < table_.rows; ++row)
+      keys[row] = scramble(keys[row] + empty_(lookup->column, row));
+  }
   Map<std::uint64_t, Finding> findings;
   bool settled = false;
   for (std::int64_t row = 0; row < table_.rows; ++row) {
@@ -88,17 +69,12 @@ bool Masking::mask_source(int source) {
   return settled;
 }
 
-bool Masking::is_asked(int source) const {
-  const Lookup* lookup = terms_.asked >= 0 ? logic_.lookup_of(terms_.asked) : nullptr;
-  return lookup != nullptr && lookup->source == source && lookup->inner < 0 && lookup->equal < 0;
-}
-
 // The rarer a value, the less likely it is to be the one that departs from the table.
 void Masking::weigh_filled(const Lookup& lookup, std::int64_t row, List<float>& scores) const {
   const float share = logic_.roles_[lookup.column].listed[table_.states(lookup.column, row)];
-  const auto& fixers = logic_.roles_[lookup.column].fixers;
-  const float least = is_asked(lookup.source) ? 0 : kNegligible + 1;
-  const float cost = std::min(log_of(lookup.doubt), -least) + log_of(share > 0 ? share : 1);
+  const auto& fixers = logic_.fixers_of(lookup.column);
+  const float cost =
+      std::min(log_of(lookup.doubt), -kNegligible - 1) + log_of(share > 0 ? share : 1);
   for (std::size_t state = 0; state < scores.size(); ++state) {
     if (scores[state] == kExcluded || logic_.fits(lookup, lookup.labels[state], table_, row))
       continue;
@@ -135,7 +111,7 @@ int Masking::agreed_entry(const Lookup& lookup, const List<float>& scores, std::
 }
 
 Masking::Finding Masking::find(int source, std::int64_t row) {
-  const auto& users = logic_.roles_[source].users;
+  const auto& users = logic_.users_of(source);
   Finding finding{kUnknown, -1, 0, -1, agreed_.size()};
   List<float> scores(logic_.model().columns[source].states());
   List<float> before;
@@ -148,13 +124,12 @@ Masking::Finding Masking::find(int source, std::int64_t row) {
     finding.contradicted = lookup->column;
     scores = before;
   }
-  const float negligible = is_asked(source) ? kNegligibleIfAsked : kNegligible;
-  finding.misfit = keep_the_best(scores, negligible);
+  finding.misfit = keep_the_best(scores);
   // No number of empty cells outweighs one that is filled.
   for (const Lookup* lookup : users) {
     if (!table_.knows(lookup->column, row)) weigh_empty(*lookup, row, scores);
   }
-  keep_the_best(scores, negligible);
+  keep_the_best(scores);
   const auto best = std::max_element(scores.begin(), scores.end());
   for (const Lookup* lookup : users)
     agreed_.push_back(agreed_entry(*lookup, scores, best - scores.begin()));
@@ -176,7 +151,7 @@ bool Masking::apply(int source, const Finding& finding, std::int64_t row) {
   if (finding.contradicted >= 0) logic_.forget(table_, finding.contradicted, row);
   bool settled = false;
   const int* agreed = &agreed_[finding.agreed];
-  for (const Lookup* lookup : logic_.roles_[source].users) {
+  for (const Lookup* lookup : logic_.users_of(source)) {
     const int entry = *agreed++;
     if (lookup->neutral && terms_.stand_ins && entry != Lookup::kInner && entry != kSomeInner &&
         !table_.knows(lookup->inner, row)) {

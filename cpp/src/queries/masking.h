@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <unordered_map>
 #include <utility>
 
 #include "queries/constraints.h"
@@ -35,13 +33,7 @@ class Masking {
   static constexpr int kSomeInner = -3;
   static constexpr int kNoneInner = -4;
 
-  template <typename Key, typename Value>
-  using Map = std::unordered_map<Key, Value, std::hash<Key>, std::equal_to<>,
-                                 FromArena<std::pair<const Key, Value>>>;
-
   bool mask_source(int source);
-  [[nodiscard]] List<std::uint64_t> keys_of(int source) const;
-  [[nodiscard]] bool is_asked(int source) const;
   /// What a lookup gives for all the states that are left, or how they differ.
   static int agreed_entry(const Lookup& lookup, const List<float>& scores, std::ptrdiff_t best);
   Finding find(int source, std::int64_t row);

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <iterator>
 #include <numeric>
+#include <optional>
 #include <utility>
 
+#include "queries/back_off.h"
 #include "queries/summaries.h"
 
 namespace mdcrbm {
@@ -207,7 +209,6 @@ bool Predictor::is_dated_by_its_end(int column, const Table& table, std::int64_t
 
 Terms Predictor::terms_for(int column, bool lenient) const {
   Terms terms{lenient};
-  terms.asked = column;
   // A guess is too rough an answer for the number that it stands for, or for what follows from it.
   const auto& formulas = model_.links.formulas;
   terms.stand_ins =
@@ -251,6 +252,8 @@ void Predictor::probabilities(Table given, Terms terms, int column, Execution ex
   const Lookup* lookup = logic_.lookup_of(column);
   const bool has_inner = lookup != nullptr && lookup->inner >= 0;
   const Table asked = given.take(has_inner ? all_of(given) : Rows());
+  std::optional<BackOff> back_off;
+  if (lookup != nullptr) back_off.emplace(logic_, *lookup, given);
   const Deduced deduced = logic_.deduce(std::move(given), terms);
   const Table& table = deduced.table;
   const std::int64_t size = logic_.outcomes(column);
@@ -283,7 +286,9 @@ void Predictor::probabilities(Table given, Terms terms, int column, Execution ex
                   std::copy_n(&all[i * size], size, out + chunk[i] * size);
                 return;
               }
-              const List<float> shares = add_looked_up(*lookup, deduced, chunk, execution, out);
+              List<float> shares = add_looked_up(*lookup, deduced, chunk, execution, out);
+              for (std::size_t i = 0; back_off && i < chunk.size(); ++i)
+                back_off->mix(chunk[i], out + chunk[i] * size, shares[i]);
               if (has_inner) add_inner(*lookup, asked, terms, chunk, shares, execution, out);
               for (const std::int64_t row : chunk) conclude(column, table, row, out + row * size);
             });

@@ -115,6 +115,7 @@ def to_json(
     names: Sequence[str],
     rules: Sequence[dict[str, Any]] = (),
     orders: Sequence[tuple[str, str]] = (),
+    joints: Sequence[tuple[str, list[int]]] = (),
 ) -> str:
     """Columns become their positions in `names`."""
     index: dict[str | None, int] = {None: -1} | {name: i for i, name in enumerate(names)}
@@ -155,4 +156,13 @@ def to_json(
         for rule in rules
     ]
     pairs = [{"lower": index[lower], "upper": index[upper]} for lower, upper in orders]
-    return json.dumps({"formulas": formulas, "lookups": lookups, "orders": pairs, "rules": placed})
+    counted = [{"column": index[name], "rows": rows} for name, rows in joints]
+    return json.dumps(
+        {
+            "formulas": formulas,
+            "lookups": lookups,
+            "joints": counted,
+            "orders": pairs,
+            "rules": placed,
+        }
+    )

@@ -89,6 +89,7 @@ class Coding:
         inputs = {name: link.inputs for name, link in links.items()}
         derived = [n for n in graphlib.TopologicalSorter(inputs).static_order() if n in links]
         free = [name for name in variables if name not in links]
+        joints = [(v.name, v.rows.tolist()) for v in variables.values() if isinstance(v, Joint)]
         return cls(
             [variables[name] for name in free],
             [variables[name] for name in derived],
@@ -96,7 +97,7 @@ class Coding:
             reasons,
             {name: drafts[name] for name in linking.own},
             list(links.values()),
-            to_json(list(links.values()), free + derived, rules, linking.orders),
+            to_json(list(links.values()), free + derived, rules, linking.orders, joints),
             declared.rules,
             Findings(
                 list(linking.links.values()),
