@@ -74,6 +74,29 @@ def test_predictions_are_empty_where_the_question_is_skipped(model):
     np.testing.assert_allclose(chances["(skipped)"], [1, 0, 1], atol=2e-3)
 
 
+def test_a_skipped_question_is_a_trait_of_latent_units(model, survey):
+    overall = model.latent_units().profiles.groupby(["column", "value"])["overall"].first()
+    assert overall["line", "(skipped)"] == pytest.approx(survey["line"].isna().mean(), abs=0.02)
+    assert overall["fee", "(skipped)"] == pytest.approx((survey["mode"] != "car").mean(), abs=0.02)
+
+
+def test_sensitivity_of_a_skipped_question(model, survey):
+    rows = survey[["mode", "age"]][:300]
+    lines = model.sensitivity(rows, "line", "mode", to="transit")
+    assert lines["line"].isna().tolist() == [False] * 5 + [True]
+    skipped = [(rows["mode"] != "transit").mean(), 0]
+    assert lines[["base", "changed"]].iloc[-1].tolist() == pytest.approx(skipped, abs=0.01)
+    assert model.sensitivity(rows, "fee", "age")["base"][0] == pytest.approx(4.5, abs=0.4)
+    with pytest.raises(mdcrbm.InputError, match="skipped on every row"):
+        model.sensitivity(rows, "fee", "mode", to="walk")
+
+
+@pytest.mark.parametrize("totals", [{"yes": 0.6, "no": 0.4}, {"yes": 60, "no": 40}])
+def test_shares_of_the_answers_do_not_remove_those_who_skip(model, totals):
+    with pytest.raises(mdcrbm.InputError, match="100%, but licence is skipped where age"):
+        model.calibrate({"licence": totals})
+
+
 def test_the_schema_can_declare_either(survey):
     table = survey[["mode", "fee"]].assign(
         tip=survey["fee"].sample(frac=1, random_state=0).to_numpy()

@@ -108,6 +108,23 @@ def test_matrices_are_the_expectation_of_samples(model, drawn):
         model.od_matrix("km")
 
 
+def test_matrices_by_a_tied_number_and_by_skipped_questions():
+    rng, trips = np.random.default_rng(0), city(12, 2000)[1][["mode", *ENDS]]
+    rides = trips["mode"] != "walk"
+    trips["fare"] = rng.gamma(4, 1, len(trips)).round(2) * rides
+    trips["ticket"] = pd.Series(rng.choice(["single", "pass"], len(trips))).where(rides)
+    trips["changes"] = pd.Series(rng.poisson(0.7, len(trips))).where(rides)
+    model = RBM(hidden=8, epochs=5, threads=1).fit(trips)
+    assert "fare" in model.ties[0]
+    drawn = model.sample(40_000, seed=0)
+    drawn["fare"] = np.where(drawn.fare < 3, "below 3", "at least 3")
+    for by in ({"mode": None, "fare": [(None, 3), (3, None)]}, ["ticket"], ["changes"]):
+        shares = model.od_matrix(by).groupby([*by], dropna=False).trips.sum() / len(trips)
+        gaps = shares.sub(drawn.groupby([*by], dropna=False).size() / len(drawn), fill_value=0)
+        assert gaps.abs().max() < 0.012
+        assert shares.sum() == pytest.approx(1, abs=1e-3)
+
+
 def test_the_command_writes_an_omx_file_that_validates(model, tmp_path, capsys):
     validator = pytest.importorskip("openmatrix.validator")
     model.save(saved := tmp_path / "model")

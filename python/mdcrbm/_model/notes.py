@@ -8,6 +8,7 @@ from .._base.records import Key, to_stored
 
 ENOUGH_SUPPORT = 10
 MOST_RECALL = 0.01
+SKIPPED = "(skipped)"  # in place of a label
 LENGTH = "(trip length)"  # in place of a column, among the controls
 
 

@@ -13,6 +13,7 @@ from .._columns.numbers import Numbers
 from .._columns.variable import Encoded, Variable
 from .._frames.frame import Frame, NativeFrame, table_of
 from .._model.fitted import Fitted
+from .._model.notes import SKIPPED
 from .drawing import Simulation
 from .given import encode
 
@@ -139,15 +140,20 @@ def _tabulate(fitted: Fitted, frame: Frame, active: Floats) -> tuple[list[Trait]
 def _groups(variable: Variable, drawn: Encoded) -> tuple[list[str], np.ndarray]:
     """The text of each of a column's traits, and the trait of each trip."""
     if isinstance(variable, Labels):
-        return variable.labels, drawn.states
+        return [*variable.labels, SKIPPED], drawn.states.clip(max=variable.states)
     assert isinstance(variable, Numbers)
     assert drawn.numbers is not None
-    values = np.unique(drawn.numbers)
+    values = np.unique(drawn.numbers[~np.isnan(drawn.numbers)])
     alone = values if len(values) <= FEW_VALUES else variable.codec.codes
     bands = bands_of(drawn.numbers, BANDS, alone)
-    members = (drawn.numbers[bands == band] for band in range(bands.max() + 1))
-    ends = (variable.spell(np.array([each.min(), each.max()])) for each in members)
-    return [" to ".join(dict.fromkeys(pair)) for pair in ends], bands
+    members = [drawn.numbers[bands == band] for band in range(bands.max() + 1)]
+    return [_span(variable, each) for each in members], bands
+
+
+def _span(variable: Numbers, numbers: Floats) -> str:
+    if np.isnan(numbers[0]):
+        return SKIPPED
+    return " to ".join(dict.fromkeys(variable.spell(np.array([numbers.min(), numbers.max()]))))
 
 
 def _matches(ours: Floats, theirs: Floats) -> Floats:

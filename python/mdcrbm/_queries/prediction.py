@@ -14,9 +14,9 @@ from .._columns.types import Ordinal
 from .._columns.variable import Cells
 from .._frames.frame import Frame, NativeFrame, Values
 from .._model.fitted import Fitted
+from .._model.notes import SKIPPED
 from .given import encode, naming_contradictions
 
-SKIPPED = "(skipped)"
 # Bounds the memory for probabilities that are only summarised.
 PROBABILITIES_AT_ONCE = 2**23
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._base.errors import InputError, require_columns
+from .._columns.filling import labels_or_empty
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.types import Cyclic
 from .._columns.variable import Variable
 from .._frames.changes import DEFAULT_CHANGE, arc, factor_of, scaled, set_to
 from .._frames.frame import Frame, NativeFrame, table_of
+from .._model.notes import SKIPPED
 from .prediction import Prediction
 
 
@@ -45,8 +47,8 @@ def sensitivity(
 
     outcome, sides = fitted[target], (frame, changed)
     if isinstance(outcome, Labels):
-        names = outcome.values.to_pylist()
-        labels: Any = outcome.decode(np.arange(outcome.states, dtype=np.uint16))
+        names = outcome.values.to_pylist() + [SKIPPED] * fitted.skips(target)
+        labels: Any = labels_or_empty(outcome, np.arange(len(names), dtype=np.uint16))
         answers = [prediction.probabilities(side, target) for side in sides]
     else:
         _magnitude(outcome, "so its predictions have no plain mean. Compare two calls of predict")
@@ -55,7 +57,11 @@ def sensitivity(
     before, after = (np.array(answer, float) for answer in answers)
     if weights is None:
         return frame.beside_matrix(after - before, names)
-    before, after = (np.average(side, axis=0, weights=weights) for side in (before, after))
+    # A skipped question has no mean, so only rows that are asked on both sides compare.
+    asked = ~np.isnan(before + after).any(axis=1)
+    if not weights[asked].any():
+        raise InputError(f"{target!r} is skipped on every row, before or after the change.")
+    before, after = (np.average(side[asked], 0, weights[asked]) for side in (before, after))
     columns = {target: labels, "base": before, "changed": after, "difference": after - before}
     if to is None:
         columns["association"] = arc(before, after, math.log(factor))

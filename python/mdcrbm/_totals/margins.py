@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from .. import _core
 from .._base.arrays import Floats, Indices
@@ -31,6 +32,7 @@ SPELLINGS = [
     r"(?:below (?P<below>.+)|at most (?P<at_most>.+))?",
 ]
 ENDLESS = (None, math.inf, -math.inf, "inf", "-inf")
+DRAWS = 2**19  # over a column's states, to find the part of each that lies in a band
 
 
 class Axis(NamedTuple):
@@ -52,6 +54,25 @@ class Axis(NamedTuple):
         for i, band in enumerate(self.bands):
             classes[_within(cells.numbers, band)] = i
         return classes
+
+    def members(self, cells: Encoded) -> sparse.csr_array:
+        """Cells x classes."""
+        return marks(self.classify(cells), len(self.labels) + 1)[:, :-1]
+
+    def parts_of_states(self) -> sparse.csr_array:
+        """Classes x the column's states."""
+        variable = self.variable
+        each = DRAWS // variable.states if isinstance(variable, Numbers) else 1
+        states = np.arange(variable.states, dtype=np.uint16).repeat(each)
+        cells = Encoded(states)
+        if isinstance(variable, Numbers):
+            cells = Encoded(states, numbers=variable.codec.decode(states, 0, None, 0))
+        return sparse.csr_array(self.members(cells).T @ marks(states, variable.states) / each)
+
+
+def marks(places: np.ndarray, width: int) -> sparse.csr_array:
+    rows = len(places)
+    return sparse.csr_array((np.ones(rows), places, np.arange(rows + 1)), (rows, width))
 
 
 @dataclasses.dataclass

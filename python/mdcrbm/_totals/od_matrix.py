@@ -7,56 +7,29 @@ ends and trip lengths, which it knows more precisely.
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import Names, names_of
 from .._base.errors import InputError, require_columns
 from .._columns.labels import Labels
-from .._columns.numbers import Numbers
 from .._columns.roles import roles_of
-from .._columns.variable import Cells, require_finite
+from .._columns.variable import require_finite
 from .._io.omx import write_omx
 from .._io.writing import FilePath
 from .._model.fitted import Fitted
-from .margins import Axis, read_margin
-from .tilting import LEAST_WEIGHT
-from .trips import Trips
+from .od_classes import FEWEST_TRIPS, Classes, Given, Matrix
 
 type By = Names | Mapping[str, Iterable[Any] | None] | None
-type Matrix = NDArray[np.float32]
 
 TRIPS = "trips"
 MOST_MATRICES = 1000
-FEWEST_TRIPS = 1e-9  # as a share of all; a class with fewer has an empty matrix
-EXCLUDED = -60.0
 ORIGINS_AT_ONCE = 256
 SWEEPS = 12
-
-
-class Given(NamedTuple):
-    """A model for the trips of one class."""
-
-    fitted: Fitted
-    states: dict[int, int]
-    share: float
-
-    def probabilities(self, column: int, threads: int, rows: int = 1, **more: Any) -> Matrix:
-        """`more` has the states of further columns, by name."""
-        shape = (len(self.fitted.variables), rows)
-        states = np.full(shape, _core.UNKNOWN, np.uint16)
-        for i, state in self.states.items():
-            states[i] = state
-        for name, own in more.items():
-            states[self.fitted.index[name]] = own
-        numbers = np.full((len(self.fitted.tracked), rows), np.nan)
-        cells = Cells(states, np.zeros(shape, np.float32), numbers)
-        return self.fitted.queries.probabilities(cells, True, column, threads)
 
 
 class Matrices:
@@ -77,69 +50,25 @@ class Matrices:
         require_columns(classes, fitted.index, "by")
         if clash := {origin.name, destination.name, TRIPS}.intersection(classes):
             raise InputError(f"by: {clash.pop()!r} is already a column of the result.")
-        self.axes = [self._axis(name, labels) for name, labels in classes.items()]
+        self.axes = [Classes(fitted, name, labels) for name, labels in classes.items()]
         if (count := math.prod(len(axis.labels) for axis in self.axes)) > MOST_MATRICES:
             raise InputError(
                 f"by: that makes {count:,} matrices, and the limit is {MOST_MATRICES:,}."
             )
 
-    def _axis(self, name: str, labels: Iterable[Any] | None) -> Axis:
-        variable = self.fitted[name]
-        if labels is None:
-            if isinstance(variable, Numbers) and variable.outcome_names is None:
-                raise InputError(
-                    f"by: {name!r} holds numbers, so give its bands, as in "
-                    f"{{{name!r}: [(0, 5), (5, None)]}}."
-                )
-            labels = variable.labels if isinstance(variable, Labels) else variable.outcome_names
-        labels = [labels] if isinstance(labels, str) else labels or []
-        try:
-            return read_margin([variable], {(label,): 1 for label in labels}).axes[0]
-        except InputError as error:
-            raise InputError(str(error).replace("targets:", "by:")) from None
-
     def __iter__(self) -> Iterator[tuple[tuple[int, ...], Matrix]]:
         """Each class on every axis, and its origins x destinations."""
-        trips = Trips(self.fitted, 0, self.threads)
-        parts = {
-            i: trips.parts(axis, trips.sources(self.fitted.index[axis.variable.name])).toarray()
-            for i, axis in enumerate(self.axes)
-            if axis.bands
-        }
-        if not trips.all_exact:
-            raise InputError(
-                "by: bands need a column that the model holds itself, and not one that follows "
-                "from several others. model.links lists those."
-            )
+        nothing = np.zeros([end.states for end in self.ends], np.float32)
         for classes in itertools.product(*(range(len(axis.labels)) for axis in self.axes)):
-            given = Given(self.fitted, {}, 1)
-            for i, own in parts.items():
-                given = self._within(given, own[classes[i]])
-            for axis, place in zip(self.axes, classes, strict=True):
-                if not axis.bands and given.share > FEWEST_TRIPS:
-                    column, state = self.fitted.index[axis.variable.name], axis.states[place]
-                    share = given.share * float(given.probabilities(column, self.threads)[0, state])
-                    given = Given(given.fitted, given.states | {column: state}, share)
-            yield classes, self._matrix(given)
-
-    def _within(self, given: Given, parts: Floats) -> Given:
-        """`parts` says how much of each free state lies in a band, for one column."""
-        model, sizes = given.fitted.model, [variable.states for variable in given.fitted.free]
-        column = np.repeat(np.arange(len(sizes)), sizes)
-        shift = np.log(parts + np.exp(EXCLUDED)) * (column == column[parts.argmax()])
-        weights = given.fitted.engine.shift_pool(shift, self.threads)[0]
-        share = given.share * weights.sum() / model.pool_weights.sum(dtype=float)
-        if share <= FEWEST_TRIPS:
-            return given._replace(share=0)
-        weights = np.maximum(weights / weights.mean(), LEAST_WEIGHT)
-        fitted = given.fitted.but(visible_bias=model.visible_bias + shift, pool_weights=weights)
-        return Given(fitted, {}, share)
+            givens = [Given(self.fitted, {}, 1)]
+            pairs = zip(self.axes, classes, strict=True)
+            for axis, place in sorted(pairs, key=lambda pair: not pair[0].bands):
+                givens = axis.narrowed(givens, place, self.threads)
+            yield classes, sum(map(self._matrix, givens), nothing)
 
     def _matrix(self, given: Given) -> Matrix:
         origin, destination = self.ends
         matrix = np.zeros((origin.states, destination.states), np.float32)
-        if given.share <= FEWEST_TRIPS:
-            return matrix
         columns = [self.fitted.index[end.name] for end in self.ends]
         starts, ends = (
             given.probabilities(column, self.threads)[0, : end.states]
@@ -191,7 +120,7 @@ class Matrices:
             columns = {origin.name: origin.values.take(starts)}
             columns[destination.name] = destination.values.take(ends)
             for axis, place in zip(self.axes, classes, strict=True):
-                columns[axis.variable.name] = _values(axis).take(np.full(len(starts), place))
+                columns[axis.name] = axis.values.take(np.full(len(starts), place))
             parts.append(pa.table(columns | {TRIPS: matrix[starts, ends].astype(float)}))
         return pa.concat_tables(parts)
 
@@ -217,13 +146,3 @@ class Matrices:
 def _ratio(wanted: np.ndarray, held: np.ndarray) -> Matrix:
     ratio = wanted / np.maximum(held, 1e-30)
     return np.where(held > 0, ratio, 1).astype(np.float32)
-
-
-def _values(axis: Axis) -> pa.Array:
-    """Of its classes, in the column's own type where each is one value."""
-    if isinstance(axis.variable, Labels):
-        return axis.variable.values.take(axis.states)
-    lows, highs = np.array(axis.bands).T
-    if (np.nextafter(lows, np.inf) == highs).all() and isinstance(axis.variable, Numbers):
-        return axis.variable.values(lows).array
-    return pa.array(axis.labels)

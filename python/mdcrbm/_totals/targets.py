@@ -83,6 +83,7 @@ def _make_shares(margins: list[Margin], trips: Trips, total: float) -> float:
     sums: dict[str, float] = {}
     for margin, is_whole in zip(margins, whole, strict=True):
         _refuse_shares_by_row(margin)
+        _refuse_shares_of_answers(margin, trips.fitted)
         off = abs(margin.goals.sum() / PERCENT - 1)
         if is_whole and margin.goals.max() > 1 and off > ROUNDED_SHARES:
             if off < NEARLY_PERCENT and total > 10 * PERCENT:
@@ -128,6 +129,16 @@ def _refuse_shares_by_row(margin: Margin) -> None:
                 f"targets: {_title(margin)} add up to 100% within each {name!r}. Give shares of "
                 "all trips, or numbers of trips."
             )
+
+
+def _refuse_shares_of_answers(margin: Margin, fitted: Fitted) -> None:
+    """To meet them would remove every trip that skips the question."""
+    is_whole = any(abs(margin.goals.sum() / one - 1) <= 1e-6 for one in (1, PERCENT))
+    for name in filter(fitted.skips, margin.names if is_whole else ()):
+        raise InputError(
+            f"targets: {_title(margin)} add up to 100%, but {fitted.notes.skips[name]}. Give "
+            "shares of all trips, which add up to less, or numbers of trips."
+        )
 
 
 def _title(margin: Margin) -> str:

@@ -9,14 +9,12 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from .._base.arrays import Flags
-from .._columns.numbers import Numbers
 from .._columns.variable import Encoded, States
 from .._model.fitted import Fitted
 from .._queries.drawing import Simulation
-from .margins import Axis
+from .margins import Axis, marks
 
 ROWS = 250_000
-DRAWS = 2**19  # over a column's states, to find the part of each that lies in a band
 RIDGE = 5.0  # in rows
 
 
@@ -77,28 +75,14 @@ class Trips(dict[str, Encoded]):
         if [link.get("source")] != sources or own.min() < 0 or own.max() >= variable.states:
             self.all_exact = False
             return self._regressed(axis, sources)
-        each = DRAWS // len(own) if isinstance(variable, Numbers) else 1
-        states = own.astype(np.uint16).repeat(each)
-        cells = Encoded(states)
-        if isinstance(variable, Numbers):
-            cells = Encoded(states, numbers=variable.codec.decode(states, 0, None, 0))
-        free = _marks(self.first[sources[0]] + np.arange(len(own)).repeat(each), self.first[-1])
-        return sparse.csr_array(self._classes(axis, cells).T @ free / each)
+        free = marks(self.first[sources[0]] + np.arange(len(own)), self.first[-1])
+        return sparse.csr_array(axis.parts_of_states() @ marks(own, variable.states).T @ free)
 
     def _regressed(self, axis: Axis, sources: list[int]) -> sparse.csr_array:
-        free: Any = sum(_marks(self.first[i] + self.states[i], self.first[-1]) for i in sources)
-        classes = self._classes(axis, self[axis.variable.name])
+        free: Any = sum(marks(self.first[i] + self.states[i], self.first[-1]) for i in sources)
+        classes = axis.members(self[axis.variable.name])
         mean = classes.mean(axis=0)
         normal = free.T @ free + RIDGE * sparse.eye_array(int(self.first[-1]))
         parts = splu(normal.tocsc()).solve(free.T @ classes - np.outer(free.sum(axis=0), mean))
         parts[self.first[sources[0]] : self.first[sources[0] + 1]] += mean
         return sparse.csr_array(parts.T)
-
-    @staticmethod
-    def _classes(axis: Axis, cells: Encoded) -> sparse.csr_array:
-        return _marks(axis.classify(cells), len(axis.labels) + 1)[:, :-1]
-
-
-def _marks(places: np.ndarray, width: int) -> sparse.csr_array:
-    rows = len(places)
-    return sparse.csr_array((np.ones(rows), places, np.arange(rows + 1)), (rows, width))
