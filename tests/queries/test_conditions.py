@@ -69,3 +69,47 @@ def test_a_condition_gives_the_rows_that_meet_it(fitted, given, test):
 def test_a_condition_that_cannot_be_met_is_an_error(fitted, given, message):
     with pytest.raises(mdcrbm.InputError, match=message):
         fitted[0].sample(3, given=given)
+
+
+@pytest.fixture(scope="module")
+def stamped():
+    rng, rows = np.random.default_rng(0), 1500
+    start = pd.Timestamp("2024-03-04") + pd.to_timedelta(rng.integers(0, 28 * 1440, rows), "min")
+    table = pd.DataFrame({"mode": rng.choice(["walk", "bus"], rows), "start": start})
+    return table.assign(end=start + pd.to_timedelta(rng.integers(5, 40, rows), "min"))
+
+
+@pytest.fixture(scope="module")
+def weekly(stamped):
+    return mdcrbm.RBM(hidden=4, epochs=2, schema={"start": mdcrbm.Cyclic(168, bins=84)}).fit(
+        stamped
+    )
+
+
+@pytest.mark.parametrize("name", ["start", "end"])
+def test_a_range_of_timestamps_may_lie_in_any_week(weekly, name):
+    def draw(**bounds):
+        return weekly.sample(300, given={name: bounds}, seed=0)[name].dt
+
+    tuesday = draw(at_least="2025-01-07 07:00", below="2025-01-07 09:00")
+    assert (set(tuesday.day_of_week), set(tuesday.hour)) == ({1}, {7, 8})
+    assert draw(at_least="2024-03-01", below="2024-04-01").day_of_week.nunique() == 7
+    with pytest.raises(mdcrbm.InputError, match="needs both its ends"):
+        draw(at_least="2025-01-07")
+    with pytest.raises(mdcrbm.InputError, match=r"fit it as Cyclic\(24\)"):
+        draw(at_least="07:00", below="09:00")
+
+
+def test_timestamps_of_one_day_take_times_of_day(stamped):
+    daily = {"start": mdcrbm.Cyclic(24), "end": mdcrbm.Cyclic(24)}
+    model = mdcrbm.RBM(hidden=4, epochs=2, schema=daily).fit(stamped)
+    for name in daily:
+        drawn = model.sample(300, given={name: {"at_least": "22:00", "below": "02:00"}}, seed=0)
+        assert set(drawn[name].dt.hour) == {22, 23, 0, 1}
+
+
+def test_totals_by_time_of_day_count_every_day_of_the_week(weekly):
+    drawn = weekly.calibrate({"start": {"06:00-12:00": 0.4}}).sample(20_000, seed=0)["start"].dt
+    morning = drawn.hour.between(6, 11)
+    assert morning.mean() == pytest.approx(0.4, abs=0.015)
+    assert morning.groupby(drawn.day_of_week).mean().min() > 0.3

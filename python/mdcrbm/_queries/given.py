@@ -12,6 +12,8 @@ from .._base.errors import InputError, closest, listing, require_columns, warn
 from .._base.threads import map_columns
 from .._columns import rules
 from .._columns.names import words_of
+from .._columns.numbers import Numbers
+from .._columns.types import Cyclic
 from .._columns.variable import Cells
 from .._frames.arrow import is_supported
 from .._frames.frame import Frame
@@ -116,10 +118,18 @@ def read_condition(
     for name, value in condition.items():
         if isinstance(value, Mapping | Set) or np.ndim(value) > 0:  # type: ignore[arg-type]
             tests = value if isinstance(value, Mapping) else list(value)  # type: ignore[call-overload]
-            side = rules.condition(fitted[name], tests, "given")
+            side = rules.condition(fitted[name], tests, "given", _cycle_of(fitted, name))
             limits.append(
                 _core.Condition(fitted.index[name], side["labels"], side["low"], side["high"])
             )
         else:
             values[name] = pa.array([value], from_pandas=True)
     return Frame.of(pa.table(values or {"": pa.nulls(1)})), limits
+
+
+def _cycle_of(fitted: Fitted, name: str) -> Numbers | None:
+    """A timestamp that a link gives has no cycle of its own, and follows that of its start."""
+    if name not in fitted.dated or not isinstance(fitted[name].kind, Cyclic):
+        return None
+    stamps = (fitted[each] for each in (name, *fitted.dated))
+    return next((each for each in stamps if isinstance(each, Numbers) and each.codec.period), None)

@@ -19,6 +19,7 @@ from .._columns.labels import Labels
 from .._columns.numbers import Numbers
 from .._columns.types import Cyclic
 from .._columns.variable import Encoded, Variable
+from .._frames.arrow import DAY
 
 # Bands as people write them, as pandas does, and last as `residuals` does.
 SPAN = re.compile(r"(?P<at_least>.+?)\s*(?:-|\u2013|\.\.| to )\s*(?P<below>.+)")
@@ -42,6 +43,7 @@ class Axis(NamedTuple):
     labels: list[str]
     states: list[int]  # of labels
     bands: list[tuple[float, float]]  # of numbers
+    daily: bool = False  # whether those are times of day, in a column of timestamps
 
     def classify(self, cells: Encoded) -> Indices:
         """The number of classes stands for none of them."""
@@ -51,8 +53,9 @@ class Axis(NamedTuple):
             return classes[cells.states]
         assert cells.numbers is not None
         classes = np.full(len(cells.numbers), len(self.labels))
+        numbers = cells.numbers % DAY if self.daily else cells.numbers
         for i, band in enumerate(self.bands):
-            classes[_within(cells.numbers, band)] = i
+            classes[_within(numbers, band)] = i
         return classes
 
     def members(self, cells: Encoded) -> sparse.csr_array:
@@ -142,13 +145,17 @@ def _bands(variable: Numbers, labels: list[Any]) -> Axis:
         for label, each in zip(labels, bounds, strict=True):
             if isinstance(label, str) and _spelt(label) is None and "below" in each:
                 each["at_most"] = each.pop("below")
-    axis = Axis(variable, [], [], [])
-    for each in bounds:
+    times = [{key: rules.time_of_day(variable, end) for key, end in b.items()} for b in bounds]
+    axis = Axis(variable, [], [], [], all(each and None not in each.values() for each in times))
+    for each, seconds in zip(bounds, times, strict=True):
         words = " and ".join(f"{key.replace('_', ' ')} {end}" for key, end in each.items())
         is_value = each.get("at_least", "") == each.get("at_most")
-        condition = rules.condition(variable, each, "targets")
         axis.labels.append(str(each["at_least"]) if is_value else words)
-        axis.bands.append((condition["low"], condition["high"]))
+        if axis.daily:
+            axis.bands.append(rules.ends_of(seconds))
+        else:
+            condition = rules.condition(variable, each, "targets")
+            axis.bands.append((condition["low"], condition["high"]))
     return axis
 
 
