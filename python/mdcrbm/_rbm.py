@@ -523,7 +523,7 @@ class RBM(Shell[Fitted]):
     @property
     def history(self) -> NativeFrame:
         """Per epoch, the cost on training and validation rows, and each column's errors."""
-        figures = dict(self._fitted.notes.history)
+        figures = self._fitted.history()
         costs = {name: figures.pop(name) for name in ("training", "validation")}
         columns = {name: pa.array(each, pa.float64()) for name, each in (costs | figures).items()}
         columns = {"epoch": pa.array(1 + np.arange(len(costs["training"])))} | columns

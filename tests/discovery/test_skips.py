@@ -74,6 +74,10 @@ def test_predictions_are_empty_where_the_question_is_skipped(model):
     np.testing.assert_allclose(chances["(skipped)"], [1, 0, 1], atol=2e-3)
 
 
+def test_the_history_has_a_skipped_question_by_its_own_name(model):
+    assert {"validation_mse_fee", "validation_accuracy_line"} <= set(model.history)
+
+
 def test_a_skipped_question_is_a_trait_of_latent_units(model, survey):
     overall = model.latent_units().profiles.groupby(["column", "value"])["overall"].first()
     assert overall["line", "(skipped)"] == pytest.approx(survey["line"].isna().mean(), abs=0.02)

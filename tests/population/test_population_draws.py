@@ -47,6 +47,8 @@ def test_a_larger_sample_adds_to_a_smaller_and_a_zone_can_be_given(model):
     assert set(model.sample(50, given={"zone": "C4"}).households.zone) == {"C4"}
     with pytest.raises(mdcrbm.InputError, match="only the households' zone"):
         model.sample(5, given={"cars": 1})
+    with pytest.raises(mdcrbm.InputError, match="one zone"):
+        model.sample(5, given={"zone": ["C4", "C5"]})
 
 
 def test_absent_cells_are_drawn_given_the_known_ones(model, others):

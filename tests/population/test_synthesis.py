@@ -9,6 +9,7 @@ import pytest
 import mdcrbm
 from mdcrbm import Controls, DataWarning, InputError
 from mdcrbm._population import candidates
+from mdcrbm._population.controls import Demand
 
 SIZES = {"one": "size == 1", "two": "size == 2", "more": "size >= 3"}
 
@@ -216,3 +217,10 @@ def test_the_oregon_example_is_met_more_nearly_than_by_populationsim():
     homes = population.households.astype({"zone": int})
     assert (homes.zone.value_counts().reindex(zones.index, fill_value=0) == zones.num_hh).all()
     assert population.residuals.miss.abs().sum() <= 900
+
+
+@pytest.mark.parametrize(("typed", "read"), [("7", 7), ("7.0", 7), ("07", "07")])
+def test_areas_of_a_text_file_are_integers_unless_that_loses_a_zero(tmp_path, typed, read):
+    (path := tmp_path / "counts.csv").write_text(f"block,all\n{typed},3\n")
+    demand = Demand.of(mdcrbm.Controls(path, by="block", total="all"))
+    assert demand.places["block"].to_pylist() == [read]

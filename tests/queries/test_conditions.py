@@ -59,7 +59,7 @@ def test_a_condition_gives_the_rows_that_meet_it(fitted, given, test):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"minutes": {"above": 10**6}}, "no trip that the model knows"),
+        ({"minutes": {"above": 10**6}}, "The condition: no trip that the model knows"),
         ({"minutes": {"above": 30, "below": 20}}, "no value of 'minutes'"),
         ({"mode": []}, "is empty"),
         ({"mode": ["bus", "tram"]}, "never saw the label 'tram'"),
@@ -110,6 +110,7 @@ def test_timestamps_of_one_day_take_times_of_day(stamped):
 
 def test_totals_by_time_of_day_count_every_day_of_the_week(weekly):
     drawn = weekly.calibrate({"start": {"06:00-12:00": 0.4}}).sample(20_000, seed=0)["start"].dt
-    morning = drawn.hour.between(6, 11)
-    assert morning.mean() == pytest.approx(0.4, abs=0.015)
-    assert morning.groupby(drawn.day_of_week).mean().min() > 0.3
+    assert drawn.hour.between(6, 11).mean() == pytest.approx(0.4, abs=0.015)
+    before = weekly.sample(20_000, seed=0)["start"].dt
+    shares = [day.hour.between(6, 11).groupby(day.day_of_week).mean() for day in (before, drawn)]
+    assert (shares[1] / shares[0]).min() > 1.3

@@ -106,6 +106,8 @@ def test_matrices_are_the_expectation_of_samples(model, drawn):
     assert np.average(lengths(short), weights=short.trips) < 2
     with pytest.raises(InputError, match="give its bands"):
         model.od_matrix("km")
+    with pytest.warns(DataWarning, match="no trip has 'km' at least 500"):
+        assert model.od_matrix({"km": [(500, 1000)]}).empty
 
 
 def test_matrices_by_a_tied_number_and_by_skipped_questions():

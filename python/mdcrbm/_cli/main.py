@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             COMMANDS[arguments.command](arguments)
     except (InputError, OSError) as error:
         if not _pipe_closed(error):
-            tell(f"error: {error}")
+            tell(f"error: {error}".replace('unseen="missing"', "--unseen missing"))
             return 1
         # The reader has seen enough. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

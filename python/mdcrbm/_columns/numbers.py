@@ -66,6 +66,7 @@ def notation_of(name: str, kind: Real, storage: Storage) -> Notation:
         day,
         storage.clock_zone,
         storage.date_order,
+        has_type=True,
     )
 
 

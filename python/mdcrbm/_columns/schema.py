@@ -117,6 +117,8 @@ def to_toml(
             lines.append(f"{_key(link.column)} = {_value({link.kind: parts})}  # {note}")
         else:
             lines.append(f"# {note}")
+    if findings.ties or findings.skips:
+        lines.append('# Also found. A column\'s type takes empty = "unknown" or "skipped".')
     lines += (
         f"# {' '.join(text.splitlines())}" for text in [*findings.ties, *findings.skips.values()]
     )

@@ -46,6 +46,7 @@ class Notation:
     day: float | None = None  # its length, in a column of numbers that also takes clock times
     zone: str | None = None  # on whose clock instants are read; without one, each on its own
     order: str | None = None  # of the days and months in text that is not ISO
+    has_type: bool = False  # whether a schema can give the column codes or another type
 
     def read(self, array: pa.Array) -> Floats:
         """NaN where a cell is empty or missing. A code for not applicable keeps its value."""
@@ -117,9 +118,10 @@ class Notation:
         return np.where(kept, numbers, seconds)
 
     def _refusal(self, wanted: str, value: object) -> InputError:
+        others = ", declare it as a code, or make the column Categorical" * self.has_type
         return InputError(
-            f"Column {self.name!r} must hold {wanted}, but holds {value!r}. Correct that cell, "
-            "declare it as a code, or make the column Categorical."
+            f"Column {self.name!r} must hold {wanted}, but holds {value!r}. "
+            f"Correct that cell{others}."
         )
 
 

@@ -103,6 +103,24 @@ class Fitted(Stored):
         parts = np.split(totals, np.cumsum([variable.states for variable in self.free])[:-1])
         return [part / part.sum() for part in parts]
 
+    def history(self) -> dict[str, list[float | None]]:
+        """The figures of an inner column go by its owner's name, and those of separations go."""
+        names = [variable.name for variable in self.variables]
+        shown: dict[str, str | None] = {
+            names[each["inner"]]: names[each["column"]]
+            for each in self.links["lookups"]
+            if each["neutral"]
+        }
+        shown |= {names[each.column]: None for each in self.model.geography.separations}
+        figures = {}
+        for key, values in self.notes.history:
+            hidden = next((name for name in shown if key.endswith(f"_{name}")), None)
+            if hidden is None:
+                figures[key] = values
+            elif owner := shown[hidden]:
+                figures[key.removesuffix(hidden) + owner] = values
+        return figures
+
     def skips(self, name: str) -> bool:
         """Whether the column has one more state than its own, for a skipped question."""
         return name in self.notes.skips

@@ -12,13 +12,15 @@ from .._base.checks import number_between
 from .._base.errors import InputError, listing, nearest, require_columns, warn
 from .._choice.formulas import Formula
 from .._columns.zone_ids import ABSENT, ZoneIds
-from .._frames.arrow import as_text, is_empty, plain
+from .._frames.arrow import all_match, as_text, is_empty, plain
+from .._frames.frame import Frame
 from .._frames.notation import Notation
 from .._io.opening import Table, open_frame
 from .survey import HOUSEHOLDS, PERSONS
 
 MOST_HOUSEHOLDS = 2**31 - 1
 MOST_CONTROLS = 2000
+WHOLE = r"^(0|[1-9]\d{0,14})(\.0+)?$"  # exact as a float, and with no leading zero to lose
 
 
 class Control(NamedTuple):
@@ -163,8 +165,16 @@ class Demand:
         if gaps := [g.control.name for g in goals if np.isnan(g.control.targets).any()]:
             warn(f"The controls {listing(gaps)} have empty cells. Those are left free, not 0.")
         names = dict.fromkeys(level.by for level in levels if level.by is not None)
-        places = pa.table({name: plain(zones.table.column(name)) for name in names})
+        places = pa.table({name: _area_ids(zones.table, name) for name in names})
         return cls(zones, households, places, goals)
+
+
+def _area_ids(table: Frame, name: str) -> pa.Array:
+    """A text file's plain whole numbers are integers, as its readers will take them too."""
+    ids = plain(table.column(name))
+    if table.untyped and all_match(ids, WHOLE):
+        return ids.cast(pa.float64()).cast(pa.int64())
+    return ids
 
 
 def _whole_households(zones: Controls) -> Indices:

@@ -1,6 +1,6 @@
 """The public model of households, persons and days."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -122,6 +122,8 @@ class PopulationModel(Shell[FittedPopulation]):
             require_columns(given, fitted.fields[HOUSEHOLDS], "given")
             if other := [name for name in given if name != fitted.name_of("home")]:
                 raise InputError(f"given takes only the households' zone, and not {other[0]!r}.")
+            if any(np.ndim(value) or isinstance(value, Mapping | Set) for value in given.values()):  # type: ignore[arg-type]
+                raise InputError("given takes one zone. For several, use synthesize.")
             row = pa.table({name: [value] for name, value in given.items()})
             known = fitted.read_table(HOUSEHOLDS, Frame(row), lenient=False)
         keys = np.arange(n, dtype=np.uint64)
@@ -218,6 +220,12 @@ class PopulationModel(Shell[FittedPopulation]):
     def summary(self) -> str:
         """What `fit` made of the survey: roles, sums, and days that did not hold together."""
         return summary(self._fitted)
+
+    def __repr__(self) -> str:
+        if self._model is None:
+            return "<mdcrbm.PopulationModel, not fitted>"
+        tables = ", ".join(self._model.fields)
+        return f"<mdcrbm.PopulationModel of {tables}, with {self.n_parameters:,} parameters>"
 
     def _with_days(self) -> FittedPopulation:
         if not self._fitted.has_days:

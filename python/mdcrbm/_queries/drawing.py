@@ -92,7 +92,7 @@ class Simulation(NamedTuple):
                 if name in frame and cells.states[fitted.index[name], 0] < fitted[name].states:
                     array, storage = in_fitted_form(fitted[name], frame.column(name))
                     fixed[name] = Values(array.take(first_row), storage)
-            drawn = self._complete(cells.rows(first_row), keys, first_row, limits)
+            drawn = self._complete(cells.rows(first_row), keys, None, limits)
         else:
             with naming_contradictions(fitted, first):
                 drawn = Drawn(
@@ -173,14 +173,14 @@ class Simulation(NamedTuple):
         self,
         cells: Cells,
         keys: Keys,
-        positions: np.ndarray,
+        positions: np.ndarray | None,
         limits: Sequence[_core.Condition] = (),
         shift: Floats | None = None,
     ) -> Drawn:
         queries, tracked = self.fitted.queries, self.fitted.tracked
         if limits:
             tracked = {column: slot for slot, column in enumerate(queries.tracked_with(limits))}
-            more = np.full((len(tracked) - len(cells.numbers), len(positions)), np.nan)
+            more = np.full((len(tracked) - len(cells.numbers), cells.states.shape[1]), np.nan)
             cells = cells._replace(numbers=np.vstack([cells.numbers, more]))
         with naming_contradictions(self.fitted, positions):
             drawn = queries.complete(

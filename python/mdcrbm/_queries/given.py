@@ -73,13 +73,20 @@ def encode(
 
 
 @contextlib.contextmanager
-def naming_contradictions(fitted: Fitted, positions: np.ndarray | int = 0) -> Iterator[None]:
-    """`positions` gives the user's row for each one that the core sees, or for the first."""
+def naming_contradictions(fitted: Fitted, positions: np.ndarray | int | None = 0) -> Iterator[None]:
+    """`positions` gives the user's row for each one that the core sees, or for the first.
+
+    It is None where the user gave one condition, and no rows.
+    """
     try:
         yield
     except _core.Contradiction as error:
         kind, index, row = error.args
-        where = f"Row {(positions + row if isinstance(positions, int) else positions[row]) + 1:,}"
+        where = "The condition"
+        if positions is not None:
+            where = (
+                f"Row {(positions + row if isinstance(positions, int) else positions[row]) + 1:,}"
+            )
         if kind == BROKEN_RULE:
             raise InputError(f'{where} breaks the rule "{fitted.notes.rules[index]}".') from None
         if kind != BROKEN_LINK:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats
-from .._base.errors import InputError
+from .._base.errors import InputError, warn
 from .._columns.labels import Labels
 from .._columns.links import INNER
 from .._columns.numbers import Numbers
@@ -73,6 +73,12 @@ class Classes:
         self.bands: list[list[Floats]] = []
         if axis.bands:
             parts = [np.append(part, 0) for part in axis.parts_of_states().toarray()]
+            if empty := [band for band, p in zip(axis.labels, parts, strict=True) if not p.any()]:
+                assert isinstance(variable, Numbers)
+                warn(
+                    f"by: no trip has {name!r} {empty[0]}. It runs from "
+                    f"{variable.describe_range()}, so check the unit."
+                )
             parts += [np.append(np.zeros(variable.states), 1)] * skipped
             self.bands = [_ways(fitted, self.column, part, name) for part in parts]
 
