@@ -171,6 +171,16 @@ def test_a_skim_from_the_schema_file_acts_and_stray_zones_are_named(tmp_path):
     assert_lengths(drawn[(drawn[ENDS] != 1).all(axis=1)], 0.1)
 
 
+def test_a_set_of_zones_is_drawn_as_in_free_samples(model):
+    free = model.sample(400_000, seed=2)
+    origin = free.origin.mode()[0]
+    counts = free[free.origin == origin].destination.value_counts()
+    ends = [origin, int(counts.drop(origin).index[len(counts) // 2])]
+    drawn = model.sample(3000, given={"origin": origin, "destination": ends}, seed=1)
+    expected = counts[origin] / counts[ends].sum()
+    assert (drawn.destination == origin).mean() == pytest.approx(expected, abs=0.03)
+
+
 def test_trips_home_end_in_the_home_zone_and_skipped_workplaces_stay_empty():
     rng, trips = np.random.default_rng(0), TRIPS[["mode", *ENDS]].copy()
     trips["purpose"] = rng.choice(["home", "work", "shop"], len(trips))

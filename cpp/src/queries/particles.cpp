@@ -334,36 +334,4 @@ Particles Proposer::propose(const Deduced& given, const List<std::int64_t>& rows
   return particles;
 }
 
-bool Proposer::in_range(const Table& drawn, std::int64_t row, const Table* given,
-                        std::int64_t given_row) const {
-  const auto was_given = [&](int column) {
-    return given != nullptr && given->knows(column, given_row);
-  };
-  for (const Lookup& lookup : model_.links.lookups) {
-    if (lookup.equal < 0 || was_given(lookup.column) || was_given(lookup.equal)) continue;
-    const bool is_copy = logic_.entry(lookup, drawn, row) == Lookup::kEqual;
-    if (is_copy && !logic_.codec(lookup.column).covers(logic_.number(drawn, lookup.column, row)))
-      return false;
-  }
-  const auto& formulas = model_.links.formulas;
-  return std::all_of(formulas.begin(), formulas.end(), [&](const Formula& formula) {
-    if (was_given(formula.column) || (formula.dated && was_given(formula.parts[0]))) return true;
-    return logic_.codec(formula.column).covers(logic_.number(drawn, formula.column, row));
-  });
-}
-
-bool Proposer::in_order(const Table& drawn, std::int64_t row, const Table* given,
-                        std::int64_t given_row) const {
-  const auto is_magnitude = [&](int column) {
-    return !logic_.codec(column).is_code(drawn.states(column, row));
-  };
-  const auto& orders = model_.links.orders;
-  return std::none_of(orders.begin(), orders.end(), [&](const Order& order) {
-    return logic_.number(drawn, order.lower, row) > logic_.number(drawn, order.upper, row) &&
-           is_magnitude(order.lower) && is_magnitude(order.upper) &&
-           !(given != nullptr && given->knows(order.lower, given_row) &&
-             given->knows(order.upper, given_row));
-  });
-}
-
 }  // namespace mdcrbm

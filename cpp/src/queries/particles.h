@@ -39,14 +39,6 @@ class Proposer {
   /// Rows from the pool, with one key each.
   [[nodiscard]] Particles propose(std::int64_t rows, Randomness, Execution) const;
 
-  /// Whether the derived numbers that were not given lie within their fitted ranges.
-  /// `given` is null for a free sample.
-  [[nodiscard]] bool in_range(const Table& drawn, std::int64_t row, const Table* given,
-                              std::int64_t given_row) const;
-  /// Whether no number is above one that it never exceeds, unless both were given.
-  [[nodiscard]] bool in_order(const Table& drawn, std::int64_t row, const Table* given,
-                              std::int64_t given_row) const;
-
  private:
   class Solver;
 

@@ -5,14 +5,17 @@
 #include <utility>
 
 #include "backend/random.h"
+#include "queries/soundness.h"
 
 namespace mdcrbm {
 namespace {
 
 // Given cells can force a derived number out of its range, so soft tests are dropped in the end.
-constexpr int kTriesInRange = 24;
+constexpr int kTriesInRange = 32;
 constexpr int kTriesInOrder = 100;
-constexpr int kTriesHoldingLabels = 12;
+// To keep the shares of all else, a row first redraws what is to blame, and then all its numbers.
+constexpr int kTriesOfBlamed = 8;
+constexpr int kTriesHoldingLabels = 20;
 constexpr int kMostTries = 200;
 // A limit on a formula's column is met only by chance.
 constexpr int kMostTriesOfLimits = 20000;
@@ -121,9 +124,10 @@ class Simulator::Drawing {
                       : choose(particles, i, Random(keyed.seed, keys[i], keyed.step));
       if (chosen < 0 || (particles.strained[chosen] != 0 && ++misses_[row] <= kTriesInRange)) {
         left.afresh.push_back(row);
-      } else if (!has_sound_numbers(drawn, chosen, row)) {
+      } else if (Soundness numbers(owner_.logic_, drawn, chosen, given_table(), row);
+                 !passes(numbers, row)) {
         const bool holds = ++misses_[row] <= kTriesHoldingLabels;
-        if (holds) hold_labels(drawn, chosen, row);
+        if (holds) hold(drawn, chosen, row, numbers);
         (holds ? left.holding : left.afresh).push_back(row);
       } else if (!is_run) {
         drawn.states.write(chosen, out_.states + row, all_rows_);
@@ -132,25 +136,39 @@ class Simulator::Drawing {
     }
   }
 
-  [[nodiscard]] bool has_sound_numbers(const Table& drawn, std::int64_t chosen,
-                                       std::int64_t row) const {
-    const Table* given = given_ != nullptr ? &given_->table : nullptr;
-    return (misses_[row] >= kTriesInRange ||
-            owner_.proposer_.in_range(drawn, chosen, given, row)) &&
-           (misses_[row] >= kTriesInOrder || owner_.proposer_.in_order(drawn, chosen, given, row));
+  [[nodiscard]] const Table* given_table() const {
+    return given_ != nullptr ? &given_->table : nullptr;
   }
 
-  void hold_labels(const Table& drawn, std::int64_t chosen, std::int64_t row) {
-    const auto rows = static_cast<std::int64_t>(misses_.size());
+  bool passes(Soundness& numbers, std::int64_t row) const {
+    const bool in_range = misses_[row] >= kTriesInRange || numbers.in_range();
+    return (misses_[row] >= kTriesInOrder || numbers.in_order()) && in_range;
+  }
+
+  /// Takes the drawn cells as known, but for the numbers that are to be drawn again.
+  void hold(const Table& drawn, std::int64_t chosen, std::int64_t row, const Soundness& numbers) {
+    const Logic& logic = owner_.logic_;
     if (!held_) {
+      const auto rows = static_cast<std::int64_t>(misses_.size());
       held_ = given_ != nullptr
                   ? *given_
-                  : Deduced{owner_.logic_.copy({rows, nullptr, nullptr, nullptr}, 0, rows), {}, {}};
+                  : Deduced{logic.copy({rows, nullptr, nullptr, nullptr}, 0, rows), {}, {}};
     }
+    Table& held = held_->table;
+    const bool frees_all = misses_[row] > kTriesOfBlamed || numbers.is_bound();
     for (int column = 0; column < owner_.model_.free_columns(); ++column) {
-      if (owner_.model_.columns[column].numbers) continue;
-      held_->table.states(column, row) = drawn.states(column, chosen);
-      if (!held_->table.mask_of.empty()) held_->table.mask_of(column, row) = -1;
+      if (given_ != nullptr && given_->table.knows(column, row)) continue;
+      const bool is_number = owner_.model_.columns[column].numbers.has_value();
+      const bool is_freed = is_number && (frees_all || numbers.blames(column));
+      if (is_freed) {
+        logic.forget(held, column, row);
+      } else {
+        held.states(column, row) = drawn.states(column, chosen);
+        if (logic.tracks(column))
+          logic.number(held, column, row) = logic.number(drawn, column, chosen);
+      }
+      if (given_ != nullptr && !held.mask_of.empty())
+        held.mask_of(column, row) = is_freed ? given_->table.mask_of(column, row) : -1;
     }
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "queries/placing.h"
@@ -39,6 +41,8 @@ class ZonedEngine final : public Engine {
     in_runs(cells, execution, [&](ZoneRows& given, std::int64_t first) {
       const List<std::uint64_t> keys = keys_of(randomness, first, given.rows);
       const Randomness keyed{randomness.seed, keys.data(), randomness.step};
+      for (int end = 0; end < static_cast<int>(geography_.columns.size()); ++end)
+        draw_within_sets(end, given, keyed, execution);
       ZoneRows drawn = given;
       given.deduce(rings_);
       engine_->complete(given.cells(), keyed, execution, drawn.states.data());
@@ -50,11 +54,13 @@ class ZonedEngine final : public Engine {
   void probabilities(Cells cells, int column, Execution execution, float* out) const override {
     const int end = end_of(column);
     in_runs(cells, execution, [&](ZoneRows& given, std::int64_t first) {
-      if (end >= 0) forget(end, given);
-      given.deduce(rings_);
       float* chances = out + first * layout_.states_of(column);
-      engine_->probabilities(given.cells(), column, execution, chances);
-      if (end >= 0) follow_separations(end, given, execution, chances);
+      if (end >= 0) {
+        chances_of_zones(end, given, execution, chances);
+      } else {
+        given.deduce(rings_);
+        engine_->probabilities(given.cells(), column, execution, chances);
+      }
     });
   }
 
@@ -106,6 +112,50 @@ class ZonedEngine final : public Engine {
     return end;
   }
 
+  // A mask comes last: a band is only as likely as the part of its ring that the mask leaves.
+  void chances_of_zones(int end, ZoneRows& run, Execution execution, float* out) const {
+    const int column = rings_.column(end);
+    const int size = rings_.states(end);
+    List<std::int32_t> masks(run.rows, -1);
+    if (!run.masks.empty()) std::swap_ranges(masks.begin(), masks.end(), &run.mask_of(column, 0));
+    forget(end, run);
+    run.deduce(rings_);
+    engine_->probabilities(run.cells(), column, execution, out);
+    follow_separations(end, run, execution, out);
+    for (std::int64_t row = 0; row < run.rows; ++row, out += size) {
+      if (masks[row] < 0) continue;
+      const float* mask = &run.masks[masks[row]];
+      const float best = *std::max_element(mask, mask + size);
+      float total = 0;
+      for (int k = 0; k < size; ++k) total += out[k] = (out[k] + 1e-30F) * std::exp(mask[k] - best);
+      for (int k = 0; k < size; ++k) out[k] /= total;
+    }
+  }
+
+  /// Draws the zones that must lie in some set or district, so that they count as given.
+  void draw_within_sets(int end, ZoneRows& run, Randomness randomness, Execution execution) const {
+    const int column = rings_.column(end);
+    const int size = rings_.states(end);
+    const auto rows = rows_where(run.masks.empty() ? 0 : run.rows, [&](std::int64_t row) {
+      const float* mask = run.mask(column, row);
+      return run.states(column, row) == kUnknown && mask != nullptr &&
+             *std::min_element(mask, mask + size) <= kExcluded;
+    });
+    if (rows.empty()) return;
+    ZoneRows asked(run, rows);
+    List<float> chances(rows.size() * size);
+    chances_of_zones(end, asked, execution, chances.data());
+    float* own = chances.data();
+    for (const std::int64_t row : rows) {
+      Random random(randomness.seed, randomness.key(row), combine(randomness.step, ~end));
+      std::partial_sum(own, own + size, own);
+      const float* drawn =
+          std::lower_bound(own, own + size, (1 - random.uniform()) * own[size - 1]);
+      run.states(column, row) = static_cast<State>(drawn - own);
+      own += size;
+    }
+  }
+
   /// Empties a zone column, and all that follows from it.
   void forget(int end, ZoneRows& run) const {
     std::fill_n(&run.states(rings_.column(end), 0), run.rows, kUnknown);
@@ -147,7 +197,7 @@ class ZonedEngine final : public Engine {
       }
       const auto measures = [&](const auto& entry) { return rings_.measures(entry.second); };
       if (const auto ring = std::find_if(views.begin(), views.end(), measures); ring != views.end())
-        weigh_for_rings(ring->second, run.mask(rings_.column(end), row), chances);
+        weigh_for_rings(ring->second, chances);
       for (int pass = 0; pass < (views.size() > 1 ? kPasses : 1); ++pass) {
         for (const auto& [i, view] : views) {
           const float* wanted = &binding[i].second[row * view.separation->states()];
@@ -158,11 +208,10 @@ class ZonedEngine final : public Engine {
   }
 
   /// The zones on the map keep their sum.
-  void weigh_for_rings(View view, const float* mask, float* chances) const {
+  void weigh_for_rings(View view, float* chances) const {
     const int end = view.end;
     const auto counts = [&](State state) {
-      return rings_.is_on_map(rings_.place(end, state)) && rings_.is_open(end, state) &&
-             leaves(mask, state);
+      return rings_.is_on_map(rings_.place(end, state)) && rings_.is_open(end, state);
     };
     const auto size = static_cast<State>(rings_.states(end));
     double before = 0;

@@ -16,8 +16,18 @@ from .._columns.variable import Variable
 from . import lookups
 from .draft import Draft
 from .links import Linking
-from .skips import find_series, find_skips
-from .ties import MOST_STATES, UNKNOWN, Member, Tying, combined, fixed_by_two, member_of, reporting
+from .skips import MOST_ANSWERS, find_series, find_skips
+from .ties import (
+    MOST_LABELS,
+    MOST_STATES,
+    UNKNOWN,
+    Member,
+    Tying,
+    combined,
+    fixed_by_two,
+    member_of,
+    reporting,
+)
 
 
 class Blocks:
@@ -68,7 +78,11 @@ class Blocks:
             )
         tying = Tying(members, next(iter(drafts.values())).study.groups)
         for skip in self.skips:
-            tying.join([skip.column, *(gate for gate in skip.gates if gate in members)])
+            joined = [skip.column, *(gate for gate in skip.gates if gate in members)]
+            if not tying.join_if_compact(*(tying.members[name] for name in joined)):
+                for name in joined[1:]:
+                    tying.members[name] = self._coarse(tying.members[name])
+                tying.join(joined)
         untouched = [
             n for n in names if n in members and members[n].skipped is None and not members[n].equal
         ]
@@ -77,6 +91,20 @@ class Blocks:
             tying.find()
         self._join_series(tying, untouched)
         return tying
+
+    def _coarse(self, gate: Member) -> Member:
+        """Of a gate's many states, those that skip the same questions most often stay unlisted."""
+        states, size = gate.draft.states + 1, len(gate.listed)
+        if size <= MOST_LABELS or gate.skipped is not None or self._is_source(gate.name):
+            return gate
+        rows = np.bincount(states, minlength=size + 1)[1:]
+        closed = [
+            np.bincount(states, ~skip.rows, size + 1)[1:] < MOST_ANSWERS * rows
+            for skip in self.skips
+            if gate.name in skip.gates
+        ]
+        kinds = np.unique(closed, axis=1, return_inverse=True)[1].ravel()
+        return dataclasses.replace(gate, listed=kinds != np.bincount(kinds).argmax())
 
     def _join_series(self, tying: Tying, names: list[str]) -> None:
         """Later legs that are marked by a label such as "N/A", however few rows have them."""

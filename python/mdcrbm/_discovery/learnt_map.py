@@ -18,6 +18,8 @@ HELD = 0.2  # of the groups
 # and from which trips are far too long without one.
 THIN, TOO_THIN = 0.05, 0.2
 LEAST_GAIN = 0.03  # in nats for each held-out trip
+# Kinds of place, such as home and school, lie on no map, though one can tell which go together.
+LEAST_EXPLAINED = 0.3  # of the variance of held-out lengths, in ranks
 AXES, ADDED_DEGREE = 4, 0.2
 DECAY = 2  # the power of distance by which flows fall
 BANDS = 16
@@ -73,9 +75,17 @@ def learn(trips: Trips, zones: int) -> Learnt:
     if unseen >= THIN and measured.sum() >= max(2 * zones, len(measured) / 4):
         with serial_blas():
             points = _locate(taught, zones)
-            if _gain(points, taught, tested) >= LEAST_GAIN:
+            explained = _explained(points, tested)
+            if explained >= LEAST_EXPLAINED and _gain(points, taught, tested) >= LEAST_GAIN:
                 return Learnt(_locate(trips, zones, points), unseen)
     return Learnt(None, unseen)
+
+
+def _explained(points: Floats, tested: Trips) -> float:
+    spans = np.hypot(*(points[tested.start] - points[tested.end]).T)
+    known = np.isfinite(spans + tested.length)
+    ranks = [each[known].argsort().argsort() for each in (spans, tested.length)]
+    return float(np.corrcoef(ranks)[0, 1].clip(0) ** 2) if known.sum() > 2 else 0
 
 
 def _pair_counts(taught: Trips, tested: Trips, zones: int) -> Floats:
