@@ -21,6 +21,12 @@ def assert_in_range(drawn, real):
             assert values.astype(str).isin(real[name].astype(str).unique()).all(), name
 
 
+def assert_shares(drawn, real, names, tolerance):
+    for name in names:
+        made, held = (table[name].value_counts(normalize=True) for table in (drawn, real))
+        assert made.sub(held, fill_value=0).abs().max() < tolerance, name
+
+
 def test_sao_paulo(data_folder, tmp_path):
     text = pd.read_csv(data_folder / "surveys" / "saopaulo_1997.csv.gz", dtype=str)
     text[pd.factorize(text["household_id"])[0] % 4 == 0].to_csv(
@@ -62,6 +68,7 @@ def test_uncleaned_taxi_trips(data_folder, tmp_path):
     drawn, real = mdcrbm.RBM().fit(path).sample(100_000, seed=0), pd.read_parquet(path)
     assert_in_range(drawn, real)
     assert (drawn.isna().mean() <= real[drawn.columns].isna().mean() + 0.01).all()
+    assert_shares(drawn, real, ["PULocationID", "DOLocationID"], 0.01)
     assert (drawn["lpep_dropoff_datetime"] >= drawn["lpep_pickup_datetime"]).all()
 
 
@@ -98,9 +105,11 @@ def test_a_wide_survey_does_not_leak(data_folder, tmp_path):
 def test_an_agency_file_fits_and_fills_its_own_gaps(data_folder, name):
     path = data_folder / "agency_files" / f"{name}.csv"
     model = mdcrbm.RBM().fit(path)
-    drawn = model.sample(500, seed=0)
+    drawn = model.sample(10_000, seed=0)
     assert len(drawn.columns) > 40
     filled = model.impute(path, seed=0, unseen="missing")[drawn.columns]
     for table in (drawn, filled):
         assert set(table.columns[table.isna().any()]) <= set(model.skips)
-    np.testing.assert_allclose(drawn.isna().mean(), filled.isna().mean(), atol=0.09)
+    np.testing.assert_allclose(drawn.isna().mean(), filled.isna().mean(), atol=0.04)
+    labels = [name for name in drawn if drawn[name].dtype.kind == "O" and name not in model.skips]
+    assert_shares(drawn, filled, labels, 0.05)
