@@ -14,6 +14,7 @@ def test_the_tutorial_runs(tmp_path, monkeypatch):
     model, filled = names["model"], names["filled"]
     assert "parking" in model.skips
     assert "arrival" in model.links
+    assert names["counts"]["income"] > 0
     assert filled["income"].notna().all()
     assert filled["parking"].notna().equals(filled["mode"] == "car driver")
     assert names["peak"]["departure"].between(420, 539).all()
