@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from .. import _core
-from .._base.arrays import Floats, Indices
+from .._base.arrays import Floats, Indices, distinct
 from .._columns.binning import default_bins, exact_codec
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers, notation_of, storage_for
@@ -96,7 +96,7 @@ class Draft:
         if not known.any():
             return 0
         weights, groups = self.study.weights[known], self.study.groups[known]
-        reports = len(np.unique(groups * self.variable.states + self.states[known]))
+        reports = len(distinct(groups * self.variable.states + self.states[known]))
         scale = max(self.filled / (len(self.array) - self.array.null_count), 1)
         return float(scale * weights.sum() ** 2 / (weights**2).sum() * reports / known.sum())
 

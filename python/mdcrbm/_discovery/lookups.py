@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Floats, Indices
+from .._base.arrays import Floats, Indices, distinct
 from .._columns.links import Link
 from .._columns.numbers import Numbers
 from .._frames.arrow import DAY
@@ -144,7 +144,7 @@ def is_convincing(link: Link, derived: Draft, source: Draft) -> bool:
     sources, labels = _known_pairs(derived, source)
     counts = np.bincount(labels, minlength=derived.variable.states)
     study = source.study
-    reports = len(np.unique(study.groups * 2**16 + source.states))
+    reports = len(distinct(study.groups * 2**16 + source.states))
     unsourced = ((derived.states >= 0) & (source.states < 0)).sum()
     unmapped = np.bincount(sources, minlength=source.variable.states) == 0
     return bool(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.arrays import Flags, Indices
+from .._base.arrays import Flags, Indices, distinct
 from .._base.errors import listing
 from .._columns.labels import Labels
 from .._columns.numbers import Numbers
@@ -150,7 +150,7 @@ def _gate(draft: Draft, empty: Flags, asked: Flags) -> Gate | None:
     if not closed.any() or not answers[~closed].any():
         return None
     # The rows of a group that agree count once.
-    reports = np.unique((draft.study.groups[rows] * size + states) * 2 + empty[rows])
+    reports = distinct((draft.study.groups[rows] * size + states) * 2 + empty[rows])
     reporting = np.bincount(reports // 2 % size, minlength=size)
     rate = answers[~closed].sum() / (counts[~closed].sum() + 0.5)
     by_chance = (counts * empty[rows].mean() ** reporting).sum()

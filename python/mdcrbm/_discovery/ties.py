@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .._base.arrays import Flags, Floats, Indices
+from .._base.arrays import Flags, Floats, Indices, distinct
 from .._columns.links import EQUAL, INNER
 from .._columns.numbers import Numbers
 from .draft import Draft, spread_rows
@@ -134,7 +134,7 @@ def combined(columns: Iterable[Indices]) -> Indices:
 def reporting(combinations: Indices, groups: Indices) -> Indices:
     """How many groups have each combination."""
     size = int(combinations.max()) + 1
-    pairs = np.unique((groups * size + combinations)[combinations >= 0])
+    pairs = distinct((groups * size + combinations)[combinations >= 0])
     return np.bincount(pairs % max(size, 1), minlength=size)
 
 
@@ -145,13 +145,13 @@ class Tying:
         self.members = members
         self.block_of = {name: [name] for name in members}
         # With so few groups no combination could be shared widely, so rows stand in for them.
-        self.groups = groups if len(np.unique(groups)) >= 20 else np.arange(len(groups))
+        self.groups = groups if len(distinct(groups)) >= 20 else np.arange(len(groups))
 
     @property
     def blocks(self) -> list[list[Member]]:
-        distinct = {id(block): block for block in self.block_of.values()}.values()
+        unique = {id(block): block for block in self.block_of.values()}.values()
         return [
-            [member for name, member in self.members.items() if name in block] for block in distinct
+            [member for name, member in self.members.items() if name in block] for block in unique
         ]
 
     def join(self, names: Iterable[str]) -> None:
