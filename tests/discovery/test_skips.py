@@ -78,6 +78,14 @@ def test_the_history_has_a_skipped_question_by_its_own_name(model):
     assert {"validation_mse_fee", "validation_accuracy_line"} <= set(model.history)
 
 
+def test_a_new_wave_keeps_the_skips_and_says_which_rows_it_counts(survey):
+    table = survey[["mode", "line"]]
+    model = mdcrbm.RBM(hidden=4, epochs=1).fit(table).partial_fit(table[:500])
+    assert model.skips["line"].endswith("real and synthetic rows)")
+    drawn = model.sample(2000, seed=0)
+    assert drawn["line"].notna().equals(drawn["mode"] == "transit")
+
+
 def test_a_skipped_question_is_a_trait_of_latent_units(model, survey):
     overall = model.latent_units().profiles.groupby(["column", "value"])["overall"].first()
     assert overall["line", "(skipped)"] == pytest.approx(survey["line"].isna().mean(), abs=0.02)

@@ -104,7 +104,7 @@ def test_timestamps_of_one_day_take_times_of_day(stamped):
     daily = {"start": mdcrbm.Cyclic(24), "end": mdcrbm.Cyclic(24)}
     model = mdcrbm.RBM(hidden=4, epochs=2, schema=daily).fit(stamped)
     for name in daily:
-        drawn = model.sample(300, given={name: {"at_least": "22:00", "below": "02:00"}}, seed=0)
+        drawn = model.sample(300, given={name: {"at_least": "22:00", "below": "26:00"}}, seed=0)
         assert set(drawn[name].dt.hour) == {22, 23, 0, 1}
 
 

@@ -83,7 +83,8 @@ def time_of_day(variable: Numbers, bound: object) -> float | None:
     is_clock = isinstance(bound, str | datetime.time) and re.match(clock.PATTERN, str(bound))
     if not (is_clock and variable.storage.measure == "dates" and variable.day):
         return None
-    return float(clock.parse(pa.array([str(bound)]))[0])
+    seconds = float(clock.parse(pa.array([str(bound)]))[0])
+    return seconds - DAY * (seconds > DAY)  # 25:00 is 01:00, but 24:00 ends the day
 
 
 def ends_of(bounds: Mapping[str, Any]) -> tuple[float, float]:

@@ -6,6 +6,7 @@ bins and links grow with the data, and needs nothing that a model file lacks.
 
 import dataclasses
 import functools
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -210,6 +211,8 @@ class Update:
             frame_kind=old.notes.frame_kind,
             roles=old.notes.roles | {"group": self.roles["group"] or old.notes.roles["group"]},
             rows=old.notes.rows + self.news.rows,
+            links=_counting_both(new.notes.links),
+            skips=_counting_both(new.notes.skips),
         )
         return new.but(notes=notes)
 
@@ -253,3 +256,11 @@ def _label_supports(fitted: Fitted) -> list[tuple[Labels, list[int]]]:
     return [
         (v, rows) for v, rows in pairs if isinstance(v, Labels) and rows and v.name in fitted.index
     ]
+
+
+def _counting_both(findings: dict[str, str]) -> dict[str, str]:
+    """What a fit found ends with a count of rows, and those of earlier waves were synthetic."""
+    return {
+        name: re.sub(r" rows\)$", " real and synthetic rows)", text)
+        for name, text in findings.items()
+    }
