@@ -200,6 +200,13 @@ def test_links_can_be_turned_off(survey):
     assert "district" not in links_of(survey[:500], links={"district": False})
 
 
+def test_a_freed_total_does_not_come_back_as_a_difference(survey):
+    table = survey[["fare"]].assign(toll=np.random.default_rng(0).choice([0, 1.5, 3], ROWS))
+    table["total"] = (table["fare"] + table["toll"]).round(2)
+    assert len(links_of(table)) == 1
+    assert links_of(table, links={"total": False}) == {}
+
+
 def test_a_nearly_constant_column_is_fixed_by_nothing(survey):
     rare = np.arange(ROWS) % 400 == 0
     table = survey[["zone", "fare"]].assign(ferry=rare, surcharge=np.where(rare, 1.5, 0))

@@ -47,8 +47,8 @@ Drawn Simulator::from_row(Drawn out, std::int64_t row) const {
 
 /// Proposes completions for one part of a query, until each row has one that may be kept.
 ///
-/// A row whose numbers miss a range or an order keeps its labels for some more tries. Drawing it
-/// all again would thin out the labels whose numbers miss most often.
+/// A row whose numbers miss a range or an order keeps most of its cells for some more tries.
+/// Drawing it all again would thin out the rows that miss most often.
 class Simulator::Drawing {
  public:
   /// `given` is null for free samples. `out` starts at the part's first row, and has `all_rows`.
@@ -227,7 +227,7 @@ void Simulator::complete(TableView given, const Terms& terms, Randomness randomn
          {states.data(), numbers.data()});
   for (std::int64_t i = 0; i < count; ++i) {
     states.write(i, out.states + blank[i], given.rows);
-    numbers.write(i, out.numbers + blank[i], given.rows);
+    numbers.write(i, from_row(out, blank[i]).numbers, given.rows);
   }
 }
 

@@ -108,7 +108,8 @@ class Linking:
                 for link in search.ratios_for(name, free(search.in_ratios)):
                     self._try(link)
         for name in [name for name in order if name in search.in_sums]:
-            usable = [other for other in plain if self._can_link(name, other)]
+            # A total that the user has freed would come back as a difference from it.
+            usable = [o for o in plain if self._can_link(name, o) and o not in self.unlinked]
             if not self._try(near := search.sum_for(name, usable, signed=True)) and near:
                 self._link_by_remainder(near)
 

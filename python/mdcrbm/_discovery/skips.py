@@ -50,7 +50,9 @@ class Gate(NamedTuple):
                 variable.codec.round(np.quantile(values, [0.001, 0.999], method="nearest"))
             )
         )
-        return f"{variable.name} is {' to '.join(ends)}"
+        between = (self.draft.numbers >= values.min()) & (self.draft.numbers <= values.max())
+        some = "one of some values from " if between.sum() > len(values) else ""
+        return f"{variable.name} is {some}{' to '.join(ends)}"
 
 
 def find_skips(drafts: dict[str, Draft], names: Sequence[str], gates: Sequence[str]) -> list[Skip]:
