@@ -3,10 +3,11 @@
 
 #include <cstdint>
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "file/json.h"
 
 namespace mdcrbm {
 
