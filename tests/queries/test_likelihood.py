@@ -62,6 +62,18 @@ def test_exact_likelihoods_sum_to_one_and_to_their_margins(small, every_row):
     np.testing.assert_allclose(np.exp(found), margins, rtol=1e-4)
 
 
+def test_a_lone_unknown_cell_is_summed_exactly(small, every_row):
+    model = mdcrbm.RBM(14, schema={"age": mdcrbm.Real(bins=9)}).fit(small)
+    masses = np.exp(model.log_likelihood(every_row)["log_likelihood"])
+    margins = masses.groupby([every_row["day"], every_row["age"]]).sum()
+    rows = margins.index.to_frame(index=False)
+    scores = model.log_likelihood(rows)
+    assert (scores["kind"] == "exact").all()
+    np.testing.assert_allclose(np.exp(scores["log_likelihood"]), margins, rtol=1e-4)
+    whole = np.exp(-model.free_energy(every_row)["free_energy"]).sum()
+    assert np.exp(-model.free_energy(rows)["free_energy"]).sum() == pytest.approx(whole, rel=1e-4)
+
+
 def test_an_estimate_covers_the_exact_likelihood(city, new_trips):
     model = mdcrbm.RBM(14, epochs=8).fit(city[:5000])
     trips = new_trips[:60].drop(columns=["speed", "arrival"])

@@ -15,6 +15,7 @@ from .._frames.frame import Frame, NativeFrame, Values
 from .._frames.timestamps import local_times
 from .._model.fitted import Fitted
 from .given import encode, naming_contradictions
+from .prediction import PROBABILITIES_AT_ONCE
 from .zone_likelihood import log_chances, ring_correction
 
 METHODS = ("auto", "exact", "estimated", "pseudo")
@@ -49,12 +50,13 @@ class Scoring(NamedTuple):
             by_row, once = (
                 self._enumerates(method, n) for n in (ENUMERATED_BY_ROW, ENUMERATED_ONCE)
             )
-            scores, errors = self._log_masses(cells.states, cells.leans, 0 if by_row else ROW_STEPS)
+            filled, gains = self._fill_lone_cells(cells.states)
+            scores, errors = self._log_masses(filled, cells.leans, 0 if by_row else ROW_STEPS)
             log_partition, error = self._log_partition(once)
-            scores += self.fitted.queries.masked_evidence(given, self.threads)[:, 0]
+            scores += gains + self.fitted.queries.masked_evidence(given, self.threads)[:, 0]
             scores += ring_correction(self.fitted, cells.states, self.threads)
             scores, errors = scores - log_partition, np.hypot(errors, error)
-            exact = once & (by_row | (cells.states != _core.UNKNOWN).all(axis=0))
+            exact = once & (by_row | (filled != _core.UNKNOWN).all(axis=0))
             kinds = np.where(exact, METHODS.index("exact"), METHODS.index("estimated"))
         columns = {
             "log_likelihood": pa.array(scores + outside),
@@ -67,7 +69,8 @@ class Scoring(NamedTuple):
         given = encode(self.fitted, frame, lenient=self.lenient, threads=self.threads)
         cells = self._free_cells(frame, given, stand_ins=False)[0]
         steps = 0 if self._enumerates("auto", ENUMERATED_BY_ROW) else ROW_STEPS
-        masses = self._log_masses(cells.states, cells.leans, steps)[0]
+        filled, gains = self._fill_lone_cells(cells.states)
+        masses = self._log_masses(filled, cells.leans, steps)[0] + gains
         masses = masses + self.fitted.queries.masked_evidence(given, self.threads)[:, 0]
         return frame.beside({"free_energy": Values(pa.array(-masses))})
 
@@ -139,6 +142,23 @@ class Scoring(NamedTuple):
         return method == "exact" or (
             method == "auto" and len(self.fitted.model.hidden_bias) <= most
         )
+
+    def _fill_lone_cells(self, states: States) -> tuple[States, Floats]:
+        """A row's only unknown cell needs no annealing: its likeliest state's chance says, exactly,
+        how much log mass the other states add."""
+        free, filled, gains = self.fitted.free, states.copy(), np.zeros(states.shape[1])
+        if len(free) == 1 or any(variable.column.units for variable in free):
+            return filled, gains
+        lone = states == _core.UNKNOWN
+        lone &= lone.sum(axis=0) == 1
+        for i in np.flatnonzero(lone.any(axis=1)).tolist():
+            rows = np.flatnonzero(lone[i])
+            for part in np.array_split(
+                rows, 1 + len(rows) * free[i].states // PROBABILITIES_AT_ONCE
+            ):
+                chances = self.fitted.engine.probabilities(states[:, part], None, i, self.threads)
+                filled[i, part], gains[part] = chances.argmax(axis=1), -np.log(chances.max(axis=1))
+        return filled, gains
 
     def _log_masses(
         self, states: States, leans: np.ndarray | None, steps: int, *, alike: bool = True
