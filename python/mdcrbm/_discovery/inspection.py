@@ -8,19 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._base.errors import listing, warn
 from .._base.threads import map_columns
 from .._columns import names as patterns
 from .._columns.schema import Schema
 from .._columns.types import Categorical, Count, Cyclic, Ignore, Ordinal, Real
 from .._frames.arrow import Storage, is_supported, plain
 from .._frames.frame import Frame
-from .._frames.notation import BOUND
 from .._frames.timestamps import find_times, local_times
 from .._io.text_columns import without_unused
 from .free_text import free_answers
 from .guessing import guess_whole, is_open, labels, plain_guess
 from .profile import Guess, Profile
+from .remarks import warn_of_doubts
 from .respondents import Respondents, is_named_as_id
 from .times import UNITS, follows_clock
 from .types import give_type
@@ -84,8 +83,7 @@ def inspect(
         kind, _ = guesses[name] = inspector.guesses[profiles[name]]
         if isinstance(kind, Categorical) and kind.other is not None and profiles[name].is_text:
             arrays[name] = inspector.without_answers(profiles[name], array, kind.other)
-    if strays := inspector.strays():
-        warn(f"Among numbers, {strays}. A type in the schema overrides this.")
+    warn_of_doubts({column: inspector.guesses[column].kind for column in inspector.free})
     return Inspection(arrays, dated, guesses, group or inspector.group)
 
 
@@ -199,17 +197,3 @@ class _Inspector:
             if column.name in roots and isinstance(kind, Categorical):
                 kind = dataclasses.replace(kind, same_labels_as=roots[column.name])
                 self.guesses[column] = Guess(kind, reason)
-
-    def strays(self) -> str:
-        """The words in columns of numbers, and what became of them."""
-        remarks = []
-        for column in self.free:
-            if isinstance(kind := self.guesses[column].kind, Real):
-                if kind.missing:
-                    remarks.append(f"{listing(kind.missing)} in {column.name!r} counts as empty")
-                if column.is_text:
-                    bounds = column.values.filter(pc.match_substring_regex(column.values, BOUND))
-                    if len(bounds):
-                        cells = listing(bounds.to_pylist(), 3)
-                        remarks.append(f"{cells} in {column.name!r} counts as that number")
-        return "; ".join(remarks)
