@@ -247,6 +247,14 @@ void Predictor::add_weights(const Particles& particles, const Rows& rows, int co
   }
 }
 
+void Predictor::write_free(const Deduced& given, const Rows& rows, int column, Execution execution,
+                           float* out) const {
+  const std::int64_t size = logic_.outcomes(column);
+  const List<float> all = free_probabilities(given, rows, column, execution);
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    std::copy_n(&all[i * size], size, out + rows[i] * size);
+}
+
 void Predictor::probabilities(Table given, Terms terms, int column, Execution execution,
                               float* out) const {
   const Lookup* lookup = logic_.lookup_of(column);
@@ -281,9 +289,7 @@ void Predictor::probabilities(Table given, Terms terms, int column, Execution ex
   in_chunks(computed, 1 + logic_.outcomes(source) / kStatesPerParticle, execution,
             [&](const Rows& chunk) {
               if (lookup == nullptr) {
-                const List<float> all = free_probabilities(deduced, chunk, column, execution);
-                for (std::size_t i = 0; i < chunk.size(); ++i)
-                  std::copy_n(&all[i * size], size, out + chunk[i] * size);
+                write_free(deduced, chunk, column, execution, out);
                 return;
               }
               List<float> shares = add_looked_up(*lookup, deduced, chunk, execution, out);

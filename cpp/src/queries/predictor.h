@@ -54,6 +54,7 @@ class Predictor {
   /// Adds the probabilities of the inner column, by the share of each row that falls to it.
   void add_inner(const Lookup&, const Table& asked, Terms, const Rows&, const List<float>& shares,
                  Execution, float* out) const;
+  void write_free(const Deduced&, const Rows&, int column, Execution, float* out) const;
   void add_weights(const Particles&, const Rows&, int column, float* out) const;
   void summarise_looked_up(const Lookup&, const Table& given, Terms,
                            const std::vector<double>& levels, Execution, double* out) const;

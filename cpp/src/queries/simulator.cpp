@@ -227,7 +227,7 @@ void Simulator::complete(TableView given, const Terms& terms, Randomness randomn
          {states.data(), numbers.data()});
   for (std::int64_t i = 0; i < count; ++i) {
     states.write(i, out.states + blank[i], given.rows);
-    numbers.write(i, from_row(out, blank[i]).numbers, given.rows);
+    if (!logic_.tracked().empty()) numbers.write(i, out.numbers + blank[i], given.rows);
   }
 }
 
