@@ -1,6 +1,6 @@
 """The public model of households, persons and days."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from .._io.opening import Table
 from .._io.reading import is_file
 from .._io.workers import Workers
 from .._model.shell import Shell
-from .._queries.given import Unseen, is_lenient
+from .._queries.given import Unseen, is_lenient, is_range_or_set
 from . import diary_queries, fitting
 from .candidates import Crew
 from .controls import MOST_HOUSEHOLDS, Controls, Demand
@@ -122,7 +122,7 @@ class PopulationModel(Shell[FittedPopulation]):
             require_columns(given, fitted.fields[HOUSEHOLDS], "given")
             if other := [name for name in given if name != fitted.name_of("home")]:
                 raise InputError(f"given takes only the households' zone, and not {other[0]!r}.")
-            if any(np.ndim(value) or isinstance(value, Mapping | Set) for value in given.values()):  # type: ignore[arg-type]
+            if any(map(is_range_or_set, given.values())):
                 raise InputError("given takes one zone. For several, use synthesize.")
             row = pa.table({name: [value] for name, value in given.items()})
             known = fitted.read_table(HOUSEHOLDS, Frame(row), lenient=False)

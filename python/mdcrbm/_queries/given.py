@@ -116,6 +116,10 @@ def _check_names(fitted: Fitted, frame: Frame) -> None:
                 warn(f"The table has none of the model's columns. Should {name!r} be {meant!r}?")
 
 
+def is_range_or_set(value: object) -> bool:
+    return isinstance(value, Mapping | Set) or np.ndim(value) > 0  # type: ignore[arg-type]
+
+
 def read_condition(
     fitted: Fitted, condition: Mapping[str, object]
 ) -> tuple[Frame, list[_core.Condition]]:
@@ -123,7 +127,7 @@ def read_condition(
     require_columns(condition, fitted.index, "given")
     values, limits = {}, []
     for name, value in condition.items():
-        if isinstance(value, Mapping | Set) or np.ndim(value) > 0:  # type: ignore[arg-type]
+        if is_range_or_set(value):
             tests = value if isinstance(value, Mapping) else list(value)  # type: ignore[call-overload]
             side = rules.condition(fitted[name], tests, "given", _cycle_of(fitted, name))
             limits.append(

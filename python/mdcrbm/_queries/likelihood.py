@@ -15,8 +15,7 @@ from .._frames.frame import Frame, NativeFrame, Values
 from .._frames.timestamps import local_times
 from .._model.fitted import Fitted
 from .given import encode, naming_contradictions
-from .prediction import PROBABILITIES_AT_ONCE
-from .zone_likelihood import log_chances, ring_correction
+from .zone_likelihood import chances_in_parts, log_chances, ring_correction
 
 METHODS = ("auto", "exact", "estimated", "pseudo")
 # Latent units up to which their states are enumerated: once for the model, and for each row that
@@ -153,10 +152,9 @@ class Scoring(NamedTuple):
         lone &= lone.sum(axis=0) == 1
         for i in np.flatnonzero(lone.any(axis=1)).tolist():
             rows = np.flatnonzero(lone[i])
-            for part in np.array_split(
-                rows, 1 + len(rows) * free[i].states // PROBABILITIES_AT_ONCE
+            for part, chances in chances_in_parts(
+                self.fitted.engine, states, i, free[i].states, rows, self.threads
             ):
-                chances = self.fitted.engine.probabilities(states[:, part], None, i, self.threads)
                 filled[i, part], gains[part] = chances.argmax(axis=1), -np.log(chances.max(axis=1))
         return filled, gains
 

@@ -1,6 +1,9 @@
 """The likelihood of zones that are drawn within rings, from that of the energy alone."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats, Indices
@@ -9,17 +12,22 @@ from .._model.fitted import Fitted
 from .prediction import PROBABILITIES_AT_ONCE
 
 
+def chances_in_parts(
+    engine: _core.Engine, states: States, column: int, size: int, rows: Indices, threads: int
+) -> Iterator[tuple[Indices, NDArray[np.float32]]]:
+    """Some of the rows at a time, with their probabilities of a column that has `size` states."""
+    for part in np.array_split(rows, 1 + len(rows) * size // PROBABILITIES_AT_ONCE):
+        yield part, engine.probabilities(states[:, part], None, column, threads)
+
+
 def log_chances(
     engine: _core.Engine, states: States, column: int, size: int, rows: Indices, threads: int
 ) -> Floats:
     """Of these rows' own states in a column that has `size`, given their other cells."""
     scores = []
-    for part in np.array_split(rows, 1 + len(rows) * size // PROBABILITIES_AT_ONCE):
-        own = states[:, part]
-        chances = engine.probabilities(own, None, column, threads)[
-            np.arange(len(part)), own[column]
-        ]
-        scores.append(np.log(np.maximum(chances, np.finfo(chances.dtype).tiny)))
+    for part, chances in chances_in_parts(engine, states, column, size, rows, threads):
+        own = chances[np.arange(len(part)), states[column, part]]
+        scores.append(np.log(np.maximum(own, np.finfo(own.dtype).tiny)))
     return np.concatenate(scores, dtype=float)
 
 
