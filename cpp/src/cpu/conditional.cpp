@@ -20,7 +20,7 @@ struct Pair {
     return {on * scale, off * scale, second_against};
   }
   static Pair read(const float* from) {
-    return {load(from), load(from + kLanes), load(from + kLanes + kLanes)};
+    return {load(from), load(from + kChains), load(from + kChains + kChains)};
   }
   void write(float* to, std::ptrdiff_t stride) const {
     store(to, on);
@@ -40,40 +40,55 @@ struct Pair {
 }  // namespace
 
 Conditional::Conditional(const Network& network)
-    : network_(network), activations_(network.width / 2, 3 * kLanes) {}
+    : network_(network), activations_(network.width / 2, 3 * kChains) {}
 
-template <int States, typename StateAt>
-void Conditional::tile(const Span& span, const StateAt& state_at, float* out) const {
+template <int States, int Packets, typename StateAt>
+void Conditional::tile(const Span& span, const StateAt& state_at, int slot, Softmax& out) const {
   std::array<const float*, States> odds;
   for (int k = 0; k < States; ++k) odds[k] = row_of(network_.odds, span.first + state_at(k));
-  std::array<LongProduct, States> products;
+  // Training pushes the odds out of the near caches, and the next tile's usually lie just beyond.
+  const float* ahead = odds.back() + network_.width;
+  const float* pairs = activations_.data() + slot;
+  std::array<std::array<LongProduct, Packets>, States> products;
   for (int unit = 0, hidden = network_.hidden, run = span.run; unit < hidden;) {
     for (const int end = std::min(unit + run, hidden); unit < end; unit += 2) {
-      const Pair pair = Pair::read(row_of(activations_, unit / 2));
+      platform::prefetch(ahead);
+      MDCRBM_UNROLL
       for (int k = 0; k < States; ++k) {
-        products[k].multiply(pair.factor(splat(odds[k][unit]), splat(odds[k][unit + 1])));
+        const Floats first = splat(odds[k][unit]);
+        const Floats second = splat(odds[k][unit + 1]);
+        MDCRBM_UNROLL
+        for (std::ptrdiff_t i = 0; i < Packets; ++i) {
+          products[k][i].multiply(Pair::read(pairs + i * kLanes).factor(first, second));
+        }
       }
+      ahead += std::ptrdiff_t{2} * States;
+      pairs += std::ptrdiff_t{3} * kChains;
     }
-    for (LongProduct& product : products) product.split_exponent();
+    MDCRBM_UNROLL
+    for (int i = 0; i < States * Packets; ++i) products[i / Packets][i % Packets].split_exponent();
   }
-  for (int k = 0; k < States; ++k) {
-    const std::ptrdiff_t state = state_at(k);
-    store(out + state * kChains,
-          products[k].log() + splat(network_.visible_bias[span.first + state]));
+  MDCRBM_UNROLL
+  for (int i = 0; i < States * Packets; ++i) {
+    const int state = state_at(i / Packets);
+    store(out.values(state) + slot + std::ptrdiff_t{i % Packets} * kLanes,
+          products[i / Packets][i % Packets].log() +
+              splat(network_.visible_bias[span.first + state]));
   }
 }
 
 // Four products at once are the fewest that hide the latency of a multiplication.
-template <typename StateAt>
-void Conditional::tiles(const Span& span, int count, const StateAt& state_at, float* out) const {
-  for (int first = 0; first < count; first += 8) {
+template <int Packets, typename StateAt>
+void Conditional::tiles(const Span& span, int count, const StateAt& state_at, int slot,
+                        Softmax& out) const {
+  for (int first = 0; first < count; first += 8 / Packets) {
     const auto from_first = [&](int k) { return state_at(first + k); };
-    if (count - first > 6) {
-      tile<8>(span, from_first, out);
-    } else if (count - first > 4) {
-      tile<6>(span, from_first, out);
+    if (count - first > 6 / Packets) {
+      tile<8 / Packets, Packets>(span, from_first, slot, out);
+    } else if (count - first > 4 / Packets) {
+      tile<6 / Packets, Packets>(span, from_first, slot, out);
     } else {
-      tile<4>(span, from_first, out);
+      tile<4 / Packets, Packets>(span, from_first, slot, out);
     }
   }
 }
@@ -164,16 +179,19 @@ void Conditional::logits(int column, const Matrix& odds_against, const Selection
     for (int unit = 0, width = network_.width; unit < width; unit += kLanes) {
       const Square against = across_slots(odds_against, selection, slot, unit);
       for (int i = 0; i < kLanes; i += 2) {
-        Pair::of(against[i], against[i + 1]).write(row_of(activations_, (unit + i) / 2), kLanes);
+        Pair::of(against[i], against[i + 1]).write(row_of(activations_, (unit + i) / 2) + slot, kChains);
       }
     }
-    float* logits = out.values(0) + slot;
-    if (wanted == span.size) {
-      tiles(span, wanted, [](int place) { return place; }, logits);
-    } else {
-      tiles(span, wanted, [&](int place) { return open[std::min(place, wanted - 1)]; }, logits);
-    }
   }
+  for_tiles<std::min(2, kChains / kLanes)>(round_up(selection.size()), [&](auto packets, int slot) {
+    constexpr int kWide = decltype(packets)::value;
+    if (wanted == span.size) {
+      tiles<kWide>(span, wanted, [](int place) { return place; }, slot, out);
+    } else {
+      const auto listed = [&](int place) { return open[std::min(place, wanted - 1)]; };
+      tiles<kWide>(span, wanted, listed, slot, out);
+    }
+  });
 }
 
 }  // namespace mdcrbm::cpu

@@ -27,17 +27,17 @@ class Conditional {
 
  private:
   /// `state_at` gives the column's state at each of `count` places.
-  template <typename StateAt>
-  void tiles(const Span& span, int count, const StateAt& state_at, float* out) const;
-  template <int States, typename StateAt>
-  void tile(const Span& span, const StateAt& state_at, float* out) const;
+  template <int Packets, typename StateAt>
+  void tiles(const Span& span, int count, const StateAt& state_at, int slot, Softmax& out) const;
+  template <int States, int Packets, typename StateAt>
+  void tile(const Span& span, const StateAt& state_at, int slot, Softmax& out) const;
   /// The same numbers, to the last bit, with states and not chains across the lanes.
   void logits_alone(const Span& span, const float* odds_against, int slot, Softmax& out);
   template <int Packets>
   void tile_alone(int first_state, int run, float* out) const;
 
   const Network& network_;
-  Matrix activations_;  ///< a row of three packets per pair of latent units
+  Matrix activations_;  ///< three numbers per pair of latent units and chain
 };
 
 }  // namespace mdcrbm::cpu

@@ -44,24 +44,27 @@ void Network::refresh(int column) {
   if (!keeps_odds) return;
   Span& span = spans[column];
   Floats largest = splat(0);
-  float heaviest_run = 0;
+  float heaviest_run = 1;
   for (int state = span.first; state < span.first + span.size; ++state) {
     const float* from = row_of(weights, state);
     float* to = row_of(odds, state);
     for (int unit = 0; unit < width;) {
       Floats sum = splat(0);
+      Floats absolute_sum = sum;
       for (const int end = std::min(unit + kLongRun, width); unit < end; unit += kLanes) {
         const Floats weight = load(from + unit);
         store(to + unit, exp(weight));
         largest = max(largest, abs(weight));
-        sum = sum + abs(weight);
+        sum = sum + weight;
+        absolute_sum = absolute_sum + abs(weight);
       }
-      heaviest_run = std::max(heaviest_run, sum_of(sum));
+      // The greater of the positive weights' sum and the negative ones'.
+      heaviest_run = std::max(heaviest_run, (sum_of(absolute_sum) + std::abs(sum_of(sum))) / 2);
     }
   }
   const float magnitude = max_of(largest);
   // A factor lies between 1 and exp(weight), which bounds the running product.
-  span.run = heaviest_run <= kExponentRoom ? kLongRun
+  span.run = heaviest_run <= kExponentRoom ? kLongRun * static_cast<int>(kExponentRoom / heaviest_run)
                                            : static_cast<int>(kExponentRoom / magnitude) / 2 * 2;
 }
 

@@ -8,7 +8,7 @@
 
 namespace mdcrbm::cpu {
 
-/// The longest of `Span::run`.
+/// `Span::run` is a multiple of this, unless the weights are very large.
 inline constexpr int kLongRun = 32;
 
 struct Span {
