@@ -5,9 +5,10 @@
 namespace mdcrbm {
 
 /// `std::upper_bound` without branches, which random targets would mispredict half the time.
-inline std::int64_t count_at_most(const double* sorted, std::int64_t size, double target) {
+template <int Stride = 1, typename Number>
+std::int64_t count_at_most(const Number* sorted, std::int64_t size, Number target) {
   const auto passes = [&](std::int64_t at) {
-    return static_cast<std::int64_t>(sorted[at] <= target);
+    return static_cast<std::int64_t>(sorted[at * Stride] <= target);
   };
   std::int64_t first = 0;
   // Each round waits for the last, so it makes three comparisons at once.

@@ -1,55 +1,125 @@
 #include "cpu/calibrator.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
+#include <vector>
 
 #include "cpu/parallel.h"
+#include "cpu/row_softmax.h"
 
 namespace mdcrbm::cpu {
 namespace {
 
 constexpr int kMembersPerSum = 1024;
 
+/// What a shift of the visible biases does to a few members.
+class ShiftedMembers {
+ public:
+  ShiftedMembers(const Prepared& model, const float* shift)
+      : model_(model), downward_(model.network, model.downward) {
+    const Network& network = model.network;
+    for (const Span& span : network.spans) {
+      starts_.push_back(starts_.back() + round_up(span.size, kFold));
+    }
+    factors_.setZero(starts_.back());
+    for (int column = 0; column < network.columns(); ++column) {
+      const Span& span = network.spans[column];
+      factors_.segment(starts_[column], span.size) =
+          Vector::Map(shift + span.first, span.size).exp();
+    }
+    masses_.resize(starts_.back());
+    before_.resize(network.columns());
+    after_.resize(network.columns());
+    sums_.resize(starts_.back());
+  }
+
+  /// Writes the members' new weights, and adds their probabilities by those weights to `totals`.
+  void add(std::int64_t first, int count, double* weights, double* totals) {
+    const Network& network = model_.network;
+    // The sums are in units of the heaviest weight so far, which may be beyond a float.
+    double unit = std::numeric_limits<double>::min();
+    sums_.setZero();
+    for (const std::int64_t end = first + count; first < end; first += kChains) {
+      const auto some = Selection::first(static_cast<int>(std::min<std::int64_t>(kChains, end - first)));
+      for (const int chain : some) downward_.load(chain, model_.member(first + chain));
+      downward_.condition(0, network.columns(), some);
+      for (const int chain : some) {
+        const double weight = model_.member_weight(first + chain) * shift_masses(chain);
+        weights[first + chain] = weight;
+        if (weight > unit) sums_ *= static_cast<float>(std::exchange(unit, weight) / weight);
+        add_probabilities(static_cast<float>(weight / unit));
+      }
+    }
+    for (int column = 0; column < network.columns(); ++column) {
+      const Span& span = network.spans[column];
+      for (int k = 0, at = starts_[column]; k < span.size; ++k, ++at) {
+        totals[span.first + k] += unit * sums_[at] * factors_[at];
+      }
+    }
+  }
+
+ private:
+  /// Returns the chain's mass over what it was.
+  double shift_masses(int chain) {
+    const Network& network = model_.network;
+    for (int column = 0; column < network.columns(); ++column) {
+      before_[column] = sum_of(exponentiate<false>(
+          downward_.logits_of(chain, column), network.spans[column].size, &masses_[starts_[column]]));
+    }
+    const float* masses = masses_.data();
+    const float* factors = factors_.data();
+    for (int column = 0; column < network.columns(); ++column) {
+      Floats sum = splat(0);
+      for (int at = starts_[column], end = starts_[column + 1]; at < end; at += kLanes) {
+        sum = multiply_add(load(masses + at), load(factors + at), sum);
+      }
+      after_[column] = sum_of(sum);
+    }
+    return (after_ / before_).cast<double>().prod();
+  }
+
+  void add_probabilities(float weight) {
+    after_ = weight / after_;
+    for (int column = 0, end = model_.network.columns(); column < end; ++column) {
+      const int at = starts_[column];
+      add_scaled(&sums_[at], &masses_[at], after_[column], starts_[column + 1] - at);
+    }
+  }
+
+  const Prepared& model_;
+  Downward downward_;
+  std::vector<int> starts_{0};  ///< by column, in the rows below, where each has whole folds
+  Vector factors_;
+  Vector masses_;
+  Vector sums_;
+  /// Each column's total mass.
+  Vector before_;
+  Vector after_;
+};
+
 /// The probability of every state given a few members, which lie across the slots.
 class MemberProbabilities {
  public:
   using Slots = Eigen::Array<float, 1, kChains>;
-  using Weights = Eigen::Array<double, 1, kChains>;
 
   explicit MemberProbabilities(const Prepared& model)
       : model_(model),
         downward_(model.network, model.downward),
         probabilities_(model.network.states, kChains) {}
 
-  /// Each state's mass is multiplied by its factor. Returns what that does to the members' weights.
-  /// Spare slots have none.
-  Weights load(std::int64_t first, int count, const Vector& factors) {
+  void load(std::int64_t first, int count) {
     const Network& network = model_.network;
     const Selection all = Selection::first(kChains);
-    Weights weight;
-    for (const int chain : all) {
-      downward_.load(chain, model_.member(first + chain % count));
-      weight[chain] = chain < count ? model_.member_weight(first + chain) : 0;
-    }
+    for (const int chain : all) downward_.load(chain, model_.member(first + chain % count));
     downward_.condition(0, network.columns(), all);
     for (int column = 0; column < network.columns(); ++column) {
       const Span& span = network.spans[column];
-      const Softmax& before = downward_.distributions(column, all);
-      Slots total = Slots::Zero();
+      const Softmax& masses = downward_.distributions(column, all);
+      const Slots scale = Slots::Map(masses.total()).inverse();
       for (int k = 0; k < span.size; ++k) {
-        total += probabilities_.row(span.first + k) =
-            Slots::Map(before.values(k)) * factors[span.first + k];
+        probabilities_.row(span.first + k) = Slots::Map(masses.values(k)) * scale;
       }
-      probabilities_.middleRows(span.first, span.size).rowwise() *= total.inverse().eval();
-      weight *= (total / Slots::Map(before.total())).cast<double>();
-    }
-    return weight;
-  }
-
-  void add_totals(const Weights& weight, double* totals) const {
-    const double heaviest = weight.maxCoeff();
-    const Slots relative = (weight / heaviest).cast<float>();
-    for (int state = 0; state < model_.network.states; ++state) {
-      totals[state] += heaviest * (probabilities_.row(state) * relative).sum();
     }
   }
 
@@ -81,28 +151,21 @@ void CpuCalibrator::shift_pool(const float* shift, Execution execution, double* 
                                double* totals) const {
   using Totals = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   const int states = model_.network.states;
-  const Vector factors = Vector::Map(shift, states).exp();
   Totals sums = Totals::Zero(model_.pool_size() / kMembersPerSum + 1, states);
   Team(execution).for_blocks(
       model_.pool_size(), kMembersPerSum,
-      [&](int /*thread*/) { return MemberProbabilities(model_); },
-      [&](MemberProbabilities& members, std::int64_t first, int count) {
-        for (int done = 0; done < count; done += kChains) {
-          const int some = std::min(kChains, count - done);
-          const auto weight = members.load(first + done, some, factors);
-          std::copy_n(weight.data(), some, weights + first + done);
-          members.add_totals(weight, &sums(first / kMembersPerSum, 0));
-        }
+      [&](int /*thread*/) { return ShiftedMembers(model_, shift); },
+      [&](ShiftedMembers& members, std::int64_t first, int count) {
+        members.add(first, count, weights, &sums(first / kMembersPerSum, 0));
       });
   Eigen::Map<Totals>(totals, 1, states) = sums.colwise().sum();
 }
 
 void CpuCalibrator::expect(Statistics statistics, Execution execution, float* out) const {
-  const Vector unshifted = Vector::Ones(model_.network.states);
   const std::int64_t size = model_.pool_size();
   for_chains<MemberProbabilities>(
       model_, size, execution, [&](MemberProbabilities& members, std::int64_t first, int count) {
-        members.load(first, count, unshifted);
+        members.load(first, count);
         for (int i = 0; i < statistics.count; ++i) {
           std::copy_n(members.expect(statistics, i).data(), count, out + i * size + first);
         }

@@ -48,6 +48,7 @@ class Chains {
   }
 
   [[nodiscard]] State state(int chain, int column) const { return states_(chain, column); }
+  [[nodiscard]] const float* mask(int chain, int column) const { return rows_[chain].mask(column); }
   /// (1 - p) / p for each latent unit, without the column that was last conditioned.
   [[nodiscard]] const float* odds_against(int chain) const { return row_of(without_, chain); }
   Random& random(int chain) { return random_[chain]; }

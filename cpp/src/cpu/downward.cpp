@@ -1,39 +1,69 @@
 #include "cpu/downward.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "backend/search.h"
+#include "cpu/row_softmax.h"
+#include "cpu/tile.h"
 
 namespace mdcrbm::cpu {
 namespace {
 
-constexpr int kSums = 8;
-constexpr int kTile = kSums * kLanes;
-constexpr std::int64_t kMembersPolled = 256;
+constexpr int kTwinStates = 2 * kLanes;
+constexpr std::int64_t kMembersPolled = 1024;
+constexpr float kMostSteps = 32767;
 
-// Whole tiles from any packet boundary, and an odd number of cache lines so that rows spread
-// over the cache's sets.
-int padded_states(const Network& network) { return round_up(network.states + kTile, 32) + 16; }
+// An odd number of cache lines spreads the rows over the cache's sets.
+int spread(int words) { return round_up(words, 32) + 16; }
+int padded_states(const Network& network) { return spread(network.states + kFold); }
 
-bool is_on(const std::uint8_t* bits, int unit) { return ((bits[unit / 8] >> (unit % 8)) & 1) != 0; }
+Vector shares_on(const Network& network, Pool pool) {
+  Vector shares = Vector::Zero(network.hidden);
+  const std::int64_t polled = std::min(pool.size, kMembersPolled);
+  const int bytes = bytes_for(network.hidden);
+  for (std::int64_t member = 0; member < polled; ++member) {
+    for_each_bit(pool.bits + member * bytes, nullptr, bytes,
+                 [&](int unit) { shares[unit] += 1 / static_cast<float>(polled); });
+  }
+  return shares;
+}
 
 }  // namespace
+
+DownwardWeights::DownwardWeights(const Network& network)
+    : usual_bits(bytes_for(network.hidden)),
+      usual_logits(Vector::Zero(padded_states(network))),
+      exact(Matrix::Zero(network.hidden, padded_states(network))) {
+  usual_logits.head(network.states) = network.visible_bias.head(network.states);
+  exact.leftCols(network.states) =
+      network.weights.topLeftCorner(network.states, network.hidden).transpose();
+}
 
 DownwardWeights::DownwardWeights(const Network& network, Pool pool)
     : usual_bits(bytes_for(network.hidden)),
       usual_logits(Vector::Zero(padded_states(network))),
-      departures(Matrix::Zero(network.hidden, padded_states(network))) {
-  usual_logits.head(network.states) = network.visible_bias.head(network.states);
-  departures.leftCols(network.states) =
-      network.weights.topLeftCorner(network.states, network.hidden).transpose();
-  const std::int64_t polled = std::min(pool.size, kMembersPolled);
+      rounded(Tallies::Zero(network.hidden, spread(round_up(network.states, kTwinStates) / 2))),
+      steps(Vector::Zero(padded_states(network))) {
+  const Vector on = shares_on(network, pool);
+  const Vector usual = (on > 0.5F).cast<float>();
   for (int unit = 0; unit < network.hidden; ++unit) {
-    std::int64_t on = 0;
-    for (std::int64_t member = 0; member < polled; ++member) {
-      on += static_cast<int>(is_on(pool.bits + member * bytes_for(network.hidden), unit));
-    }
-    if (2 * on <= polled) continue;
-    usual_bits[unit / 8] |= 1U << (unit % 8);
-    usual_logits += departures.row(unit);
-    departures.row(unit) *= -1;
+    usual_bits[unit / 8] |= static_cast<unsigned>(usual[unit]) << (unit % 8);
+  }
+  Vector departures;
+  Vector whole;
+  for (int state = 0; state < network.states; ++state) {
+    const auto weights = network.weights.row(state).head(network.hidden);
+    departures = weights * (1 - 2 * usual);
+    const float reach = std::max({departures.max(0).sum(), -departures.min(0).sum(), 1e-9F});
+    steps[state] = reach / (kMostSteps - static_cast<float>(network.hidden));
+    whole = (departures / steps[state]).rint();
+    usual_logits[state] =
+        network.visible_bias[state] +
+        (weights * usual + (departures - whole * steps[state]) * (on - usual).abs()).sum();
+    const int place = state / kTwinStates * kLanes + state % kLanes;
+    rounded.col(place) += whole.cast<std::int32_t>().transpose() *
+                          (state % kTwinStates < kLanes ? 1 : Twins::kUpper);
   }
 }
 
@@ -42,11 +72,12 @@ Downward::Downward(const Network& network, const DownwardWeights& weights)
       weights_(weights),
       offsets_(kChains, network.hidden),
       logits_(Matrix::Zero(kChains, padded_states(network))),
+      running_(Matrix::Zero(kChains, spread(network.most_states))),
       softmax_(network.most_states) {}
 
 void Downward::load(int chain, const std::uint8_t* bits) {
   const int bytes = bytes_for(network_.hidden);
-  const int stride = static_cast<int>(weights_.departures.cols());
+  const auto stride = static_cast<int>(std::max(weights_.exact.cols(), weights_.rounded.cols()));
   int* offsets = &offsets_(chain, 0);
   int count = 0;
   for_each_bit(bits, weights_.usual_bits.data(), bytes,
@@ -54,40 +85,100 @@ void Downward::load(int chain, const std::uint8_t* bits) {
   counts_[chain] = count;
 }
 
-void Downward::condition(int first, int end, const Selection& selection) {
-  const int end_state = network_.spans[end - 1].first + network_.spans[end - 1].size;
-  for (int tile = network_.spans[first].first / kLanes * kLanes; tile < end_state; tile += kTile) {
-    const float* usual = weights_.usual_logits.data() + tile;
-    const float* departures = weights_.departures.data() + tile;
-    for (const int chain : selection) {
-      std::array<Floats, kSums> sums;
-      for (std::ptrdiff_t i = 0; i < kSums; ++i) sums[i] = cpu::load(usual + i * kLanes);
-      const int* offsets = &offsets_(chain, 0);
-      for (int unit = 0; unit < counts_[chain]; ++unit) {
-        const float* row = departures + offsets[unit];
-        for (std::ptrdiff_t i = 0; i < kSums; ++i) sums[i] = sums[i] + cpu::load(row + i * kLanes);
-      }
-      float* out = row_of(logits_, chain) + tile;
-      for (std::ptrdiff_t i = 0; i < kSums; ++i) store(out + i * kLanes, sums[i]);
-    }
+template <int Packets, typename Number>
+auto Downward::sum(int chain, const Number* departures) const {
+  static constexpr std::array<Number, kLanes> kZeros{};
+  std::array<decltype(cpu::load(departures)), Packets> sums;
+  MDCRBM_UNROLL
+  for (int i = 0; i < Packets; ++i) sums[i] = cpu::load(kZeros.data());
+  const int* offsets = &offsets_(chain, 0);
+  for (int unit = 0, count = counts_[chain]; unit < count; ++unit) {
+    const Number* row = departures + offsets[unit];
+    MDCRBM_UNROLL
+    for (std::ptrdiff_t i = 0; i < Packets; ++i) sums[i] = sums[i] + cpu::load(row + i * kLanes);
   }
+  return sums;
+}
+
+void Downward::condition(int first, int end, const Selection& selection) {
+  const int start = network_.spans[first].first / kTwinStates * kTwinStates;
+  const int size =
+      round_up(network_.spans[end - 1].first + network_.spans[end - 1].size - start, kTwinStates);
+  const float* usual = weights_.usual_logits.data();
+  if (weights_.exact.size() > 0) {
+    for_tiles<kLongStrip>(size, [&](auto packets, int offset) {
+      const int from = start + offset;
+      constexpr int kWide = decltype(packets)::value;
+      for (const int chain : selection) {
+        int at = from;
+        for (const Floats total : sum<kWide>(chain, weights_.exact.data() + from)) {
+          store(row_of(logits_, chain) + at, total + cpu::load(usual + at));
+          at += kLanes;
+        }
+      }
+    });
+    return;
+  }
+  const float* steps = weights_.steps.data();
+  for_tiles<kLongStrip>(size / 2, [&](auto packets, int offset) {
+    const int from = start / 2 + offset;
+    constexpr int kWide = decltype(packets)::value;
+    for (const int chain : selection) {
+      const auto sums = sum<kWide>(chain, weights_.rounded.data() + from);
+      float* out = row_of(logits_, chain);
+      MDCRBM_UNROLL
+      for (int i = 0; i < kWide; ++i) {
+        int at = 2 * (from + i * kLanes);
+        for (const Floats total : sums[i].split()) {
+          store(out + at, multiply_add(total, cpu::load(steps + at), cpu::load(usual + at)));
+          at += kLanes;
+        }
+      }
+    }
+  });
 }
 
 Softmax& Downward::logits(int column, const Selection& selection) {
-  const Span span = network_.spans[column];
-  for (int slot = 0; slot < selection.size(); slot += kLanes) {
-    for (int state = 0; state < span.size; state += kLanes) {
-      const Square square = across_slots(logits_, selection, slot, span.first + state);
-      float* out = softmax_.values(state) + slot;
-      for (std::ptrdiff_t k = 0; k < kLanes; ++k) store(out + k * kChains, square[k]);
-    }
-  }
+  softmax_.read(logits_, selection, network_.spans[column].first, network_.spans[column].size);
   return softmax_;
 }
 
 Softmax& Downward::distributions(int column, const Selection& selection) {
   logits(column, selection).normalise(network_.spans[column].size, selection.size());
   return softmax_;
+}
+
+BySlot<int> Downward::draw(int column, const Selection& selection, Chains& chains) {
+  const int size = network_.spans[column].size;
+  if (size > kFold) return draw_wide(column, selection, chains);
+  chains.restrict(logits(column, selection), column, selection);
+  softmax_.prepare_draws(size, selection.size());
+  return chains.draw(softmax_, selection);
+}
+
+// First a place in the fold, for all chains at once, and then one of the states at that place.
+BySlot<int> Downward::draw_wide(int column, const Selection& selection, Chains& chains) {
+  const int size = network_.spans[column].size;
+  for (const int chain : selection) {
+    const float* own = logits_of(chain, column);
+    float* running = row_of(running_, chain);
+    if (const float* mask = chains.mask(chain, column)) {
+      Vector::Map(running, size) = Vector::Map(own, size) + Vector::Map(mask, size);
+      own = running;
+    }
+    exponentiate<true>(own, size, running);
+  }
+  const int last = (size - 1) / kFold;
+  softmax_.read(running_, selection, last * kFold, kFold);
+  softmax_.sum_masses(kFold, selection.size());
+  BySlot<int> states = chains.draw(softmax_, selection);
+  for (int slot = 0; slot < selection.size(); ++slot) {
+    const float* running = row_of(running_, selection[slot]) + states[slot];
+    const float share = std::min(chains.random(selection[slot]).uniform(), kBelowOne);
+    const float position = share * running[std::ptrdiff_t{last} * kFold];
+    states[slot] += kFold * static_cast<int>(count_at_most<kFold>(running, last, position));
+  }
+  return states;
 }
 
 }  // namespace mdcrbm::cpu

@@ -7,8 +7,7 @@ Gibbs::Gibbs(const Prepared& model)
       chains_(model.network),
       downward_(model.network, model.downward),
       states_(kChains, model.network.columns()),
-      bits_(bytes_for(model.network.hidden)),
-      spare_(round_up(model.network.most_states)) {}
+      bits_(bytes_for(model.network.hidden)) {}
 
 void Gibbs::select(std::int64_t first, int count, Randomness randomness) {
   first_ = first;
@@ -38,19 +37,8 @@ void Gibbs::start_from_rows(Cells cells, std::int64_t first, int count, Randomne
 void Gibbs::draw_columns() {
   const int columns = model_.network.columns();
   downward_.condition(0, columns, selection_);
-  if (selection_.size() == 1) {
-    for (int column = 0; column < columns; ++column) {
-      const int size = model_.network.spans[column].size;
-      const float uniform = chains_.random(0).uniform();
-      states_(0, column) = static_cast<State>(
-          draw_alone(downward_.logits_of(0, column), size, uniform, spare_.data()));
-    }
-    return;
-  }
   for (int column = 0; column < columns; ++column) {
-    Softmax& softmax = downward_.logits(column, selection_);
-    softmax.prepare_draws(model_.network.spans[column].size, selection_.size());
-    const auto drawn = chains_.draw(softmax, selection_);
+    const auto drawn = downward_.draw(column, selection_, chains_);
     for (const int chain : selection_) states_(chain, column) = static_cast<State>(drawn[chain]);
   }
 }

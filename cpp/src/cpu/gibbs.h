@@ -33,7 +33,6 @@ class Gibbs {
   Selection selection_;
   Eigen::Array<State, kChains, Eigen::Dynamic, Eigen::RowMajor> states_;
   std::vector<std::uint8_t> bits_;
-  Vector spare_;
 };
 
 }  // namespace mdcrbm::cpu

@@ -213,7 +213,7 @@ void log_masses(Shape shape, Parameters parameters, Cells cells, Summing summing
   for (Span& span : network.spans) {
     if (span.coding.family == Family::kSoftplus) span.coding.family = Family::kGaussian;
   }
-  const DownwardWeights weights(network, {0, nullptr, nullptr});
+  const DownwardWeights weights(network);
   Team team(execution);
   // The few rows that estimate a partition function are each worth a thread.
   const int rows = cells.rows > 1024 ? kChains : 1;

@@ -63,10 +63,7 @@ void Posterior::start(Chains& chains, const Selection& among, const BySlot<int>&
     if (selection.empty()) column = end;
     if (column < end) downward_.condition(column, end, selection);
     for (; column < end; ++column) {
-      Softmax& softmax = downward_.logits(column, selection);
-      chains.restrict(softmax, column, selection);
-      softmax.prepare_draws(network_.spans[column].size, selection.size());
-      const BySlot<int> states = chains.draw(softmax, selection);
+      const BySlot<int> states = downward_.draw(column, selection, chains);
       for (int slot = 0; slot < selection.size(); ++slot) {
         const int chain = selection[slot];
         const auto state = static_cast<State>(states[slot]);

@@ -61,21 +61,29 @@ inline Floats head(Floats x, int count, float filler) {
   return if_less({ei::plset<Packet>(0.0F)}, splat(static_cast<float>(count)), x, splat(filler));
 }
 
-/// exp(x) for x up to 88, and exactly zero below -88. It takes half the time of Eigen's, which
-/// also serves overflow, denormals and NaN.
-inline Floats exp(Floats x) {
+/// exp(x) for x up to 88, and exactly zero below -88, from a polynomial for small x.
+template <std::size_t Terms>
+inline Floats exp_by(Floats x, const std::array<float, Terms>& highest_first) {
   x = max(x, splat(-88.0F));
   // Adding this constant rounds to an integer, and leaves its biased exponent in the low bits.
   const Floats rounder = splat(0x1.8p23F + 127.0F);
   const Floats shifted = multiply_add(x, splat(1.44269504F), rounder);
   const Floats rest = multiply_add(shifted - rounder, splat(-0.693147181F), x);
-  Floats series = splat(1.0F / 720);
-  for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
-    series = multiply_add(series, rest, splat(coefficient));
+  Floats series = splat(highest_first[0]);
+  for (std::size_t i = 1; i < Terms; ++i) {
+    series = multiply_add(series, rest, splat(highest_first[i]));
   }
   const IntPacket power = ei::plogical_shift_left<23>(ei::preinterpret<IntPacket>(shifted.lanes));
   return series * Floats{ei::preinterpret<Packet>(power)};
 }
+
+/// It takes half the time of Eigen's, which also serves overflow, denormals and NaN.
+inline Floats exp(Floats x) {
+  return exp_by<7>(x, {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F});
+}
+
+/// Within a share of 0.00008.
+inline Floats rough_exp(Floats x) { return exp_by<4>(x, {0.1656673F, 0.5049642F, 1.0001644F, 0.9999280F}); }
 
 inline Floats sigmoid(Floats x) {
   return splat(1) / (splat(1) + exp(min(splat(0) - x, splat(80))));
@@ -165,6 +173,24 @@ inline void add_scaled(float* to, const float* from, float factor, int size) {
     store(to + i, multiply_add(scale, load(from + i), load(to + i)));
   }
 }
+
+/// Two signed 16-bit numbers in each lane, as `kUpper` * upper + lower, so that one addition adds both.
+struct Twins {
+  static constexpr std::int32_t kUpper = 0x10000;
+
+  IntPacket lanes;
+
+  /// The lower numbers, and the upper.
+  [[nodiscard]] std::array<Floats, 2> split() const {
+    const IntPacket lower = ei::parithmetic_shift_right<16>(ei::plogical_shift_left<16>(lanes));
+    const IntPacket upper = ei::parithmetic_shift_right<16>(ei::psub(lanes, lower));
+    return {Floats{ei::pcast<IntPacket, Packet>(lower)},
+            Floats{ei::pcast<IntPacket, Packet>(upper)}};
+  }
+};
+
+inline Twins load(const std::int32_t* from) { return {ei::ploadu<IntPacket>(from)}; }
+inline Twins operator+(Twins a, Twins b) { return {ei::padd(a.lanes, b.lanes)}; }
 
 /// The floats whose upper 16 bits are the lower halves of some words, and those that have the
 /// upper.

@@ -49,22 +49,6 @@ inline Square across_slots(const Matrix& rows, const Selection& selection, int s
 template <typename T>
 using BySlot = std::array<T, kChains>;
 
-/// What `Softmax` would draw from one row of logits, to the last bit, with the states across the
-/// lanes. `logits` and `spare` must have room for `round_up(size)` floats.
-inline int draw_alone(const float* logits, int size, float uniform, float* spare) {
-  Floats peak = splat(logits[0]);
-  for (int k = 0; k < size; k += kLanes)
-    peak = max(peak, head(load(logits + k), size - k, logits[0]));
-  peak = splat(max_of(peak));
-  for (int k = 0; k < size; k += kLanes) store(spare + k, exp(min(load(logits + k), peak) - peak));
-  float total = 0;
-  for (int k = 0; k < size; ++k) spare[k] = total += spare[k];
-  const float position = std::min(uniform * total, total * kBelowOne);
-  int passed = 0;
-  for (int k = 0; k < size - 1; ++k) passed += static_cast<int>(spare[k] <= position);
-  return passed;
-}
-
 class Softmax {
  public:
   /// There is room for a kernel to overrun `most_states` by a tile.
@@ -75,10 +59,33 @@ class Softmax {
   float* values(int state) { return row_of(values_, state); }
   [[nodiscard]] const float* values(int state) const { return row_of(values_, state); }
 
+  /// Takes each selected chain's values from its row, in the columns from `first` on.
+  void read(const Matrix& rows, const Selection& selection, int first, int size) {
+    for (int slot = 0; slot < selection.size(); slot += kLanes) {
+      for (int state = 0; state < size; state += kLanes) {
+        const Square square = across_slots(rows, selection, slot, first + state);
+        float* out = values(state) + slot;
+        for (std::ptrdiff_t k = 0; k < kLanes; ++k) store(out + k * kChains, square[k]);
+      }
+    }
+  }
+
   /// Replaces each logit by its mass, exp(logit - peak).
   void normalise(int size, int slots) { accumulate<true>(size, slots); }
   /// The same for draws alone. It keeps no masses, and so needs half the cache.
   void prepare_draws(int size, int slots) { accumulate<false>(size, slots); }
+  /// The same for values that are masses already.
+  void sum_masses(int size, int slots) {
+    size_ = size;
+    slots_ = slots;
+    keeps_masses_ = false;
+    for (int slot = 0; slot < slots; slot += kLanes) {
+      Floats running = splat(0);
+      for (int state = 0; state < size; ++state) {
+        store(values(state) + slot, running = running + load(values(state) + slot));
+      }
+    }
+  }
 
   [[nodiscard]] const float* peak() const { return peak_.data(); }
   /// The mass of the states up to and including this one.
