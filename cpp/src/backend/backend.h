@@ -98,6 +98,19 @@ struct Execution {
   Scratch* scratch = nullptr;
 };
 
+/// Work on a run of rows, which may call the engine with the `Execution` that it is given.
+class RowWork {
+ public:
+  virtual void run(std::int64_t first, std::int64_t count, Execution) const = 0;
+
+ protected:
+  ~RowWork() = default;
+};
+
+/// This bounds the memory of a query. It is no power of two, or all of a row's cells would compete
+/// for one set of the cache.
+inline constexpr std::int64_t kRowsAtOnce = 65 * 512 + 32;
+
 enum class Sweep : std::uint8_t { kBlock, kCollapsed };
 
 /// Sums over one column's states, of each one's probability times a score.
@@ -142,6 +155,15 @@ class Engine {
   /// Advances the same chains, and then draws h, laid out like `Pool::bits`.
   virtual void draw_latents(Cells, Sweep, int sweeps, Randomness, Execution,
                             std::uint8_t* out) const = 0;
+
+  /// Runs `work` on parts of the rows, which may be at once. Of several exceptions, that of the
+  /// earliest part comes out.
+  virtual void in_parts(std::int64_t rows, Execution execution, const RowWork& work) const {
+    for (std::int64_t first = 0; first < rows; first += kRowsAtOnce) {
+      work.run(first, rows - first < kRowsAtOnce ? rows - first : kRowsAtOnce, execution);
+      if (execution.poll != nullptr) execution.poll();
+    }
+  }
 
   /// Null if the model has real-valued units.
   [[nodiscard]] virtual const Calibrator* calibrator() const { return nullptr; }

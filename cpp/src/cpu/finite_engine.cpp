@@ -57,4 +57,21 @@ void CpuEngine::draw_latents(Cells cells, Sweep kind, int sweeps, Randomness ran
                     });
 }
 
+// A thread takes a part whole, so that it stays in the cache and no step of the work is serial.
+void CpuEngine::in_parts(std::int64_t rows, Execution execution, const RowWork& work) const {
+  constexpr std::int64_t kMostRows = 4000;
+  constexpr std::int64_t kFewestShared = 500;
+  constexpr std::int64_t kFewestParts = 4;  // for each thread, so that they end together
+  if (execution.scratch != nullptr) return Engine::in_parts(rows, execution, work);
+  Team team(execution);
+  const std::int64_t share = team.threads() > 1 ? rows / (kFewestParts * team.threads()) + 1 : kMostRows;
+  if (share < kFewestShared) return Engine::in_parts(rows, execution, work);
+  team.for_blocks(
+      rows, static_cast<int>(std::min(share, kMostRows)),
+      [](int /*thread*/) { return KeptWorkers(); },
+      [&](KeptWorkers& workers, std::int64_t first, int count) {
+        work.run(first, count, {1, Team::poll_own, &workers});
+      });
+}
+
 }  // namespace mdcrbm::cpu

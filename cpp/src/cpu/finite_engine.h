@@ -18,6 +18,7 @@ class CpuEngine final : public Engine {
   void sweep(Cells, Sweep, int sweeps, Randomness, Execution, State* out) const override;
   void draw_latents(Cells, Sweep, int sweeps, Randomness, Execution,
                     std::uint8_t* out) const override;
+  void in_parts(std::int64_t rows, Execution, const RowWork&) const override;
   [[nodiscard]] const Calibrator* calibrator() const override { return &calibrator_; }
 
  private:

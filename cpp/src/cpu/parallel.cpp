@@ -18,4 +18,28 @@ int thread_count(int requested) {
 int thread_count(int /*requested*/) { return 1; }
 #endif
 
+void Team::poll() {
+  if (poll_ == nullptr || thread_number() != 0) return;
+  if (Clock::now() - last_poll_ < std::chrono::milliseconds(50)) return;
+  try {
+    poll_();
+  } catch (...) {
+    fail(-1);  // it cancels every task
+    throw;
+  }
+  last_poll_ = Clock::now();
+}
+
+void Team::poll_own() {
+  if (own_task_->team->failed_at_ < own_task_->first) throw std::exception();
+  own_task_->team->poll();
+}
+
+void Team::fail(std::int64_t first) {
+  const std::scoped_lock lock(failure_lock_);
+  if (failure_ && failed_at_ <= first) return;
+  failure_ = std::current_exception();
+  failed_at_ = first;
+}
+
 }  // namespace mdcrbm::cpu

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <typeinfo>
 #include <utility>
 #include <vector>
@@ -32,29 +33,33 @@ class Team {
   [[nodiscard]] int threads() const { return threads_; }
 
   /// Calls `body(scratch, first, count)` on consecutive blocks of rows, which go to whichever
-  /// thread is free. Each thread calls `make_scratch(thread)` once. The first exception ends the
-  /// loop and is thrown again here.
+  /// thread is free. Each thread calls `make_scratch(thread)` once. An exception ends the loop, and
+  /// that of the earliest block is thrown again here.
   template <typename MakeScratch, typename Body>
   void for_blocks(std::int64_t rows, int block, const MakeScratch& make_scratch, const Body& body) {
     std::atomic<std::int64_t> next{0};
-    std::atomic<bool> failed{false};
-    std::exception_ptr failure;
+    failed_at_ = rows;
     // libgomp ends and restarts threads when a team changes size, so it is all of them or one.
     [[maybe_unused]] const int threads = rows > block ? threads_ : 1;
 #ifdef _OPENMP
 #pragma omp parallel num_threads(threads)
 #endif
-    try {
-      [[maybe_unused]] const FlushDenormals flush;
-      auto&& scratch = make_scratch(thread_number());
-      for (std::int64_t first = 0; (first = next.fetch_add(block)) < rows && !failed;) {
-        body(scratch, first, static_cast<int>(std::min<std::int64_t>(block, rows - first)));
-        poll();
+    {
+      Task task{this, -1};
+      Task* const outer = std::exchange(own_task_, &task);
+      try {
+        [[maybe_unused]] const FlushDenormals flush;
+        auto&& scratch = make_scratch(thread_number());
+        while ((task.first = next.fetch_add(block)) < failed_at_) {
+          body(scratch, task.first, static_cast<int>(std::min<std::int64_t>(block, rows - task.first)));
+          poll();
+        }
+      } catch (...) {
+        fail(task.first);
       }
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
+      own_task_ = outer;
     }
-    if (failure) std::rethrow_exception(failure);
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
   template <typename Body>
@@ -65,15 +70,20 @@ class Team {
   }
 
   /// A long task may call this too, from any thread.
-  void poll() {
-    if (poll_ == nullptr || thread_number() != 0) return;
-    if (Clock::now() - last_poll_ < std::chrono::milliseconds(50)) return;
-    poll_();
-    last_poll_ = Clock::now();
-  }
+  void poll();
+  /// Polls the team whose task this thread is in, and ends the task if an earlier one has failed.
+  static void poll_own();
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  struct Task {
+    Team* team;
+    std::int64_t first;
+  };
+
+  /// Keeps the current exception, unless an earlier task has one.
+  void fail(std::int64_t first);
 
   static int thread_number() {
 #ifdef _OPENMP
@@ -86,6 +96,10 @@ class Team {
   int threads_;
   void (*poll_)();
   Clock::time_point last_poll_ = Clock::now();
+  std::atomic<std::int64_t> failed_at_{0};
+  std::exception_ptr failure_;
+  std::mutex failure_lock_;
+  static inline thread_local Task* own_task_ = nullptr;
 };
 
 /// One worker of each type, made on first use.
@@ -114,6 +128,7 @@ void for_chains(const Shared& model, std::int64_t rows, Execution execution, con
     auto& worker = static_cast<KeptWorkers*>(execution.scratch)->get<Worker>(model);
     for (std::int64_t first = 0; first < rows; first += Rows) {
       body(worker, first, static_cast<int>(std::min<std::int64_t>(Rows, rows - first)));
+      if (execution.poll != nullptr) execution.poll();
     }
     return;
   }

@@ -196,18 +196,34 @@ class Logic {
   std::vector<Role> roles_;
 };
 
-/// Calls `work(table, first)` on consecutive parts of a view, which bounds the memory of a query.
+/// `Engine::in_parts` for `work(first, count, execution)`, which counts rows from its first.
 template <typename Work>
-void in_parts(const Logic& logic, TableView view, Execution execution, const Work& work) {
-  for (std::int64_t first = 0; first < view.rows; first += kRowsAtOnce) {
-    try {
-      work(logic.copy(view, first, std::min(kRowsAtOnce, view.rows - first)), first);
-    } catch (Contradiction& error) {
-      error.row += first;
-      throw;
+void in_parts(const Engine& engine, std::int64_t rows, Execution execution, const Work& work) {
+  class Part final : public RowWork {
+   public:
+    explicit Part(const Work& own) : work_(own) {}
+    void run(std::int64_t first, std::int64_t count, Execution own) const override {
+      try {
+        work_(first, count, own);
+      } catch (Contradiction& error) {
+        error.row += first;
+        throw;
+      }
     }
-    if (execution.poll != nullptr) execution.poll();
-  }
+
+   private:
+    const Work& work_;
+  };
+  engine.in_parts(rows, execution, Part(work));
+}
+
+/// The same for `work(table, first, execution)`, on copies of the view's rows.
+template <typename Work>
+void in_parts(const Engine& engine, const Logic& logic, TableView view, Execution execution,
+              const Work& work) {
+  in_parts(engine, view.rows, execution, [&](std::int64_t first, std::int64_t count, Execution own) {
+    work(logic.copy(view, first, count), first, own);
+  });
 }
 
 }  // namespace mdcrbm

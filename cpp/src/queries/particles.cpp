@@ -51,7 +51,8 @@ class Proposer::Solver {
         randomness_(randomness),
         execution_(execution) {}
 
-  void run() {
+  /// Returns whether any cell has changed.
+  bool run() {
     const Model& model = owner_.model_;
     for (auto column = static_cast<int>(model.columns.size()) - 1; column >= model.free_columns();
          --column) {
@@ -65,6 +66,7 @@ class Proposer::Solver {
       }
       weigh_moves();
     }
+    return has_moved_;
   }
 
  private:
@@ -131,6 +133,7 @@ class Proposer::Solver {
   }
 
   void moved(int column, std::int64_t row, State barred = kUnknown) {
+    has_moved_ = true;
     holds_(column, row) = kFixed;
     if (column < owner_.model_.free_columns()) moves_.emplace_back(column, row, barred);
   }
@@ -218,6 +221,7 @@ class Proposer::Solver {
   Grid<State>& holds_;
   Randomness randomness_;
   Execution execution_;
+  bool has_moved_ = false;
   List<std::tuple<int, std::int64_t, State>> moves_;  ///< column, row and barred state
 };
 
@@ -325,9 +329,9 @@ Particles Proposer::propose(const Deduced& given, const List<std::int64_t>& rows
     return lookup.equal >= 0 || lookup.source >= model_.free_columns();
   };
   const Links& links = model_.links;
-  if (!links.formulas.empty() ||
-      std::any_of(links.lookups.begin(), links.lookups.end(), has_holder)) {
-    Solver(*this, before, particles, holds, randomness, execution).run();
+  const bool may_solve = !links.formulas.empty() ||
+                         std::any_of(links.lookups.begin(), links.lookups.end(), has_holder);
+  if (may_solve && Solver(*this, before, particles, holds, randomness, execution).run()) {
     derive(table, holds, randomness);
   }
   apply_rules(particles);

@@ -231,8 +231,8 @@ void Predictor::probabilities(TableView given, bool lenient, int column, Executi
       return;
     }
   }
-  in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
-    probabilities(std::move(table), terms_for(column, lenient), column, execution,
+  in_parts(engine_, logic_, given, execution, [&](Table table, std::int64_t first, Execution own) {
+    probabilities(std::move(table), terms_for(column, lenient), column, own,
                   out + first * logic_.outcomes(column));
   });
 }
@@ -361,8 +361,8 @@ void Predictor::summarise_by_part(const Formula& formula, int part, const Deduce
 void Predictor::summarise(TableView given, bool lenient, int column,
                           const std::vector<double>& levels, Execution execution,
                           double* out) const {
-  in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
-    summarise(std::move(table), terms_for(column, lenient), column, levels, execution,
+  in_parts(engine_, logic_, given, execution, [&](Table table, std::int64_t first, Execution own) {
+    summarise(std::move(table), terms_for(column, lenient), column, levels, own,
               out + first * (1 + levels.size()));
   });
 }
@@ -449,15 +449,15 @@ void Predictor::summarise(Table given, Terms terms, int column, const std::vecto
 }
 
 void Predictor::activations(TableView given, bool lenient, Execution execution, float* out) const {
-  const auto query = [&](Cells cells, float* to) { engine_.activations(cells, execution, to); };
   if (model_.links.empty()) {
-    query({given.rows, given.states, given.leans}, out);
+    engine_.activations({given.rows, given.states, given.leans}, execution, out);
     return;
   }
   const auto hidden = static_cast<int>(model_.hidden_bias.size());
-  in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
+  in_parts(engine_, logic_, given, execution, [&](Table table, std::int64_t first, Execution own) {
     const Deduced deduced = logic_.deduce(std::move(table), {lenient});
-    const List<float> values = expect(deduced, all_of(deduced.table), hidden, execution, query);
+    const auto query = [&](Cells cells, float* to) { engine_.activations(cells, own, to); };
+    const List<float> values = expect(deduced, all_of(deduced.table), hidden, own, query);
     std::copy(values.begin(), values.end(), out + first * hidden);
   });
 }

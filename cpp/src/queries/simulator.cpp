@@ -190,13 +190,12 @@ void Simulator::sample(std::int64_t rows, Randomness randomness, Execution execu
     return;
   }
   const Terms terms;
-  for (std::int64_t first = 0; first < rows; first += kRowsAtOnce) {
-    const std::int64_t count = std::min(kRowsAtOnce, rows - first);
+  in_parts(engine_, rows, execution, [&](std::int64_t first, std::int64_t count, Execution own) {
     const List<std::uint64_t> keys = keys_from(randomness, first, count);
-    Drawing(*this, nullptr, count, terms, {randomness.seed, keys.data(), randomness.step},
-            execution, from_row(out, first), rows)
+    Drawing(*this, nullptr, count, terms, {randomness.seed, keys.data(), randomness.step}, own,
+            from_row(out, first), rows)
         .run(rows_where(count, [](std::int64_t /*row*/) { return true; }), 1);
-  }
+  });
 }
 
 void Simulator::complete(TableView given, const Terms& terms, Randomness randomness,
@@ -233,11 +232,11 @@ void Simulator::complete(TableView given, const Terms& terms, Randomness randomn
 
 void Simulator::complete_linked(TableView given, const Terms& terms, Randomness randomness,
                                 Execution execution, Drawn out) const {
-  in_parts(logic_, given, execution, [&](Table table, std::int64_t first) {
+  in_parts(engine_, logic_, given, execution, [&](Table table, std::int64_t first, Execution own) {
     const List<std::uint64_t> keys = keys_from(randomness, first, table.rows);
     const Deduced deduced = logic_.deduce(std::move(table), terms);
     Drawing drawing(*this, &deduced, deduced.table.rows, terms,
-                    {randomness.seed, keys.data(), randomness.step}, execution,
+                    {randomness.seed, keys.data(), randomness.step}, own,
                     from_row(out, first), given.rows);
     for (const bool open : {false, true}) {
       const int copies = open ? kCopiesOfOpenRow : 1;
@@ -245,8 +244,8 @@ void Simulator::complete_linked(TableView given, const Terms& terms, Randomness 
         return logic_.is_open(deduced.table, row) == open;
       });
       // One row goes first, so that a condition which no row can meet fails quickly.
-      if (rows.size() > 1 && first == 0) drawing.run({rows.front()}, copies);
-      in_chunks(rows, copies, execution,
+      if (rows.size() > 1 && (first == 0 || terms.limits != nullptr)) drawing.run({rows.front()}, copies);
+      in_chunks(rows, copies, own,
                 [&](const List<std::int64_t>& chunk) { drawing.run(chunk, copies); });
     }
   });

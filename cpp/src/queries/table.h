@@ -10,8 +10,6 @@
 
 namespace mdcrbm {
 
-inline constexpr std::int64_t kRowsAtOnce = 1 << 15;
-
 /// The cells of all columns, free ones first, and the values of the `Logic::tracked` ones.
 struct TableView {
   std::int64_t rows;

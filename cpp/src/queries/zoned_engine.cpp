@@ -81,6 +81,10 @@ class ZonedEngine final : public Engine {
     engine_->draw_latents(cells, kind, sweeps, randomness, execution, out);
   }
 
+  void in_parts(std::int64_t rows, Execution execution, const RowWork& work) const override {
+    engine_->in_parts(rows, execution, work);
+  }
+
  private:
   template <typename Work>
   void in_runs(Cells cells, Execution execution, const Work& work) const {
