@@ -59,7 +59,7 @@ void CpuEngine::draw_latents(Cells cells, Sweep kind, int sweeps, Randomness ran
 
 // A thread takes a part whole, so that it stays in the cache and no step of the work is serial.
 void CpuEngine::in_parts(std::int64_t rows, Execution execution, const RowWork& work) const {
-  constexpr std::int64_t kMostRows = 4000;
+  constexpr std::int64_t kMostRows = 12000;
   constexpr std::int64_t kFewestShared = 500;
   constexpr std::int64_t kFewestParts = 4;  // for each thread, so that they end together
   if (execution.scratch != nullptr) return Engine::in_parts(rows, execution, work);

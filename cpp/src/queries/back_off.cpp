@@ -28,14 +28,6 @@ BackOff::BackOff(const Logic& logic, const Lookup& asked, const Table& given)
   }
 }
 
-float BackOff::suits(const Lookup& lookup, std::size_t state, const Table& given,
-                     std::int64_t row) const {
-  const int entry = lookup.labels[state];
-  if (!logic_.is_empty(given, lookup.column, row))
-    return logic_.fits(lookup, entry, given, row) ? 1 : 0;
-  return entry == given.states(lookup.column, row) ? 1 : static_cast<float>(lookup.unanswered);
-}
-
 void BackOff::add_answer(const Table& given, std::int64_t row) {
   const auto answer_in = [&](std::size_t state) {
     return asked_.labels[state] >= 0 ? static_cast<std::size_t>(asked_.labels[state]) : size_ - 1;
@@ -47,9 +39,12 @@ void BackOff::add_answer(const Table& given, std::int64_t row) {
   List<float> matching(rows_.begin(), rows_.end());
   for (const Lookup* lookup : logic_.users_of(asked_.source)) {
     if (!given.knows(lookup->column, row)) continue;
+    const Logic::Fit fits = logic_.fit_of(*lookup, given, row);
+    // An empty cell may also be an answer that is missing.
+    const double otherwise = logic_.is_empty(given, lookup->column, row) ? lookup->unanswered : 0;
     List<double> suited(size_);
     for (std::size_t state = 0; state < rows_.size(); ++state) {
-      const float fit = suits(*lookup, state, given, row);
+      const float fit = fits(lookup->labels[state]) ? 1 : static_cast<float>(otherwise);
       matching[state] *= fit;
       suited[answer_in(state)] += rows_[state] * fit;
     }

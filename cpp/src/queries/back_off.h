@@ -20,8 +20,6 @@ class BackOff {
  private:
   /// Appends the weight of naive Bayes, and then its probabilities.
   void add_answer(const Table& given, std::int64_t row);
-  /// How well the row's cell suits a state of the source, from 0 to 1.
-  [[nodiscard]] float suits(const Lookup&, std::size_t state, const Table&, std::int64_t row) const;
 
   const Logic& logic_;
   const Lookup& asked_;

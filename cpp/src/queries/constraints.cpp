@@ -233,12 +233,12 @@ bool Logic::fill(const Lookup& lookup, int entry, Table& table, std::int64_t row
   return true;
 }
 
-bool Logic::fits(const Lookup& lookup, int entry, const Table& table, std::int64_t row) const {
+Logic::Fit Logic::fit_of(const Lookup& lookup, const Table& table, std::int64_t row) const {
   const int state = table.states(lookup.column, row);
-  if (entry >= 0 || is_listed(lookup.column, state)) return entry == state;
-  if (lookup.equal < 0 || !table.knows(lookup.equal, row)) return true;
+  if (is_listed(lookup.column, state)) return {state, false, false};
+  if (lookup.equal < 0 || !table.knows(lookup.equal, row)) return {state, true, true};
   const bool same = number(table, lookup.equal, row) == number(table, lookup.column, row);
-  return same == (entry == Lookup::kEqual);
+  return {state, !same, same};
 }
 
 bool Logic::apply(const Lookup& lookup, Table& table, std::int64_t row, bool lenient) const {

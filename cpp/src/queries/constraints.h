@@ -139,8 +139,22 @@ class Logic {
   [[nodiscard]] int entry(const Lookup&, const Table&, std::int64_t row) const;
   /// Sets the column from an entry, as far as that settles it. Returns whether it did.
   bool fill(const Lookup&, int entry, Table&, std::int64_t row) const;
-  /// Whether the row's known cell could come from this entry.
-  [[nodiscard]] bool fits(const Lookup&, int entry, const Table&, std::int64_t row) const;
+  /// Which entries a row's known cell could come from.
+  struct Fit {
+    int state;
+    bool inner;
+    bool equal;
+
+    bool operator()(int entry) const {
+      return entry == state || (inner && entry == Lookup::kInner) ||
+             (equal && entry == Lookup::kEqual);
+    }
+  };
+  [[nodiscard]] Fit fit_of(const Lookup&, const Table&, std::int64_t row) const;
+  [[nodiscard]] bool fits(const Lookup& lookup, int entry, const Table& table,
+                          std::int64_t row) const {
+    return fit_of(lookup, table, row)(entry);
+  }
   void copy_cell(Table&, int from, int to, std::int64_t row) const;
 
   // Conditions.

@@ -72,19 +72,22 @@ bool Masking::mask_source(int source) {
 // The rarer a value, the less likely it is to be the one that departs from the table.
 void Masking::weigh_filled(const Lookup& lookup, std::int64_t row, List<float>& scores) const {
   const float share = logic_.roles_[lookup.column].listed[table_.states(lookup.column, row)];
-  const auto& fixers = logic_.fixers_of(lookup.column);
   const float cost =
       std::min(log_of(lookup.doubt), -kNegligible - 1) + log_of(share > 0 ? share : 1);
+  List<float> costs(scores.size(), lookup.soft ? cost : kExcluded);
+  // A column that departs takes those that it fixes along, which is no further evidence.
+  const auto excuse = [&](const Lookup& by, bool where_it_fits) {
+    const Logic::Fit fit = logic_.fit_of(by, table_, row);
+    for (std::size_t state = 0; state < costs.size(); ++state) {
+      costs[state] = fit(by.labels[state]) == where_it_fits ? 0 : costs[state];
+    }
+  };
+  excuse(lookup, true);
+  for (const Lookup* fixer : logic_.fixers_of(lookup.column)) {
+    if (table_.knows(fixer->column, row)) excuse(*fixer, false);
+  }
   for (std::size_t state = 0; state < scores.size(); ++state) {
-    if (scores[state] == kExcluded || logic_.fits(lookup, lookup.labels[state], table_, row))
-      continue;
-    // A column that departs takes those that it fixes along, which is no further evidence.
-    const auto departs = [&](const Lookup* fixer) {
-      return table_.knows(fixer->column, row) &&
-             !logic_.fits(*fixer, fixer->labels[state], table_, row);
-    };
-    if (std::any_of(fixers.begin(), fixers.end(), departs)) continue;
-    scores[state] = lookup.soft ? scores[state] + cost : kExcluded;
+    scores[state] = std::max(scores[state] + costs[state], kExcluded);
   }
 }
 
