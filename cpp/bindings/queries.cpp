@@ -142,10 +142,11 @@ class BoundQueries : public BoundLogic {
   [[nodiscard]] Array<double> masked_evidence(const Arrays& given, int threads) const {
     const TableView table = view(given);
     return filled<double>(table.rows, 1, threads, [&](Execution execution, double* out) {
-      in_parts(*engine_, logic(), table, execution, [&](Table part, std::int64_t first, Execution own) {
-        predictor_.masked_evidence(logic().deduce(std::move(part), {true, false}), own,
-                                   out + first);
-      });
+      in_parts(*engine_, logic(), table, execution,
+               [&](Table part, std::int64_t first, Execution own) {
+                 predictor_.masked_evidence(logic().deduce(std::move(part), {true, false}), own,
+                                            out + first);
+               });
     });
   }
 

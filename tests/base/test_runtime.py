@@ -76,6 +76,7 @@ def test_a_forked_pool_finishes():
     [
         "mdcrbm.RBM(2048, epochs=10**6, validation=0).fit(many)",
         "model.predict(many[['length', 'age']], 'mode')",
+        "model.threads = 2; model.predict(many[['mode', 'age', 'departure']], 'length')",
     ],
 )
 def test_ctrl_c_ends_a_long_call_in_the_core(call):

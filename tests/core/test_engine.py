@@ -14,6 +14,7 @@ U = UNKNOWN
 # The wide columns make some patterns too large to enumerate, so that chains answer them.
 SIZES = (3, 2, 41, 37, 9, 33)
 POOL = 32_768
+ROUNDING = 3e-4  # of a logit that is summed from 16-bit weights, in models as small as these
 DRAWS = 40_000
 
 
@@ -181,9 +182,9 @@ def test_a_shift_reweights_the_pool_as_new_biases_would(reference, backend):
     )
     expected = shifted.latent_posterior(shifted.nothing_known())[members]
     expected /= expected.sum()
-    np.testing.assert_allclose(weights / weights.sum(), expected, rtol=1e-4)
+    np.testing.assert_allclose(weights / weights.sum(), expected, rtol=ROUNDING)
     shares = [expected @ softmax(shifted.logits(i), axis=1)[members] for i in range(len(SIZES))]
-    np.testing.assert_allclose(totals / weights.sum(), np.concatenate(shares), rtol=1e-4)
+    np.testing.assert_allclose(totals / weights.sum(), np.concatenate(shares), rtol=ROUNDING)
 
 
 def test_statistics_given_each_member_are_exact(backend):
@@ -192,10 +193,24 @@ def test_statistics_given_each_member_are_exact(backend):
     first, second, third = (softmax(reference.logits(i), axis=1)[members] for i in range(3))
     found = engine.expect([(2, scores), (0, 2), (1, [0, 1, 0])], 2)
     expected = [third @ scores, (first * third).sum(axis=1), second[:, 1]]
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(found, expected, atol=ROUNDING)
     for statistic in [(0, 1), (1, scores), (3, 0), (0, -1)]:
         with pytest.raises(ValueError, match=r"a score for each state|no such column"):
             engine.expect([statistic], 1)
+
+
+def test_the_largest_sums_of_rounded_weights_do_not_overflow(backend):
+    # Most members have no unit on, so the last two depart from them in every unit, or in half.
+    hidden, rng = 2048, np.random.default_rng(0)
+    bits = np.zeros((8, hidden), bool)
+    bits[-1], bits[-2, ::2] = True, True
+    weights = np.repeat([[1], [-1]], 20, axis=0) * rng.uniform(0.004, 0.006, (40, hidden))
+    bias = -weights.sum(axis=1)
+    column = _core.Column("c", labels=list(map(str, range(40))))
+    packed = np.packbits(bits, axis=1, bitorder="little")
+    model = _core.Model([column], weights, bias, np.zeros(hidden), packed, np.ones(8))
+    found = _core.Engine(backend, model).expect([(0, own) for own in np.eye(40)], 1)
+    np.testing.assert_allclose(found.T, softmax(bias + bits @ weights.T, axis=1), rtol=0.02)
 
 
 def test_a_row_does_not_depend_on_threads_or_neighbours(engine, afford):

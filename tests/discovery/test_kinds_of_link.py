@@ -144,5 +144,6 @@ def test_a_span_of_days_and_a_weekday(rng):
 
 def test_the_weekday_of_a_timestamp(rng):
     start = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(90 * 1440, size=ROWS), "min")
-    drawn = fit(pd.DataFrame({"start": start, "weekday": start.day_name()})).sample(5000, seed=0)
+    model = fit(pd.DataFrame({"start": start, "weekday": start.day_name()}))
+    drawn = model.sample(100_000, seed=0)  # enough for some to be within a minute of midnight
     assert (drawn["weekday"] == drawn["start"].dt.day_name()).all()

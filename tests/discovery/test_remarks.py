@@ -28,3 +28,11 @@ def test_labels_that_differ_in_case_are_named_unless_declared():
         mdcrbm.RBM(epochs=1).fit(trips)
     model = mdcrbm.RBM(epochs=1, schema={"purpose": "categorical"}).fit(trips)
     assert set(model.sample(200, seed=0)["purpose"]) == {"home", "Home", "work"}
+
+
+def test_a_stray_word_among_few_numbers_is_named(recwarn):
+    cars = [str(amount % 5) for amount in AMOUNTS]
+    inspected({"c": cars + ["more"] * 200})
+    assert not recwarn.list
+    with pytest.warns(mdcrbm.DataWarning, match="'two' in 'c' makes labels"):
+        inspected({"c": [*cars, "two"]})

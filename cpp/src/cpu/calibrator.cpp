@@ -41,7 +41,8 @@ class ShiftedMembers {
     double unit = std::numeric_limits<double>::min();
     sums_.setZero();
     for (const std::int64_t end = first + count; first < end; first += kChains) {
-      const auto some = Selection::first(static_cast<int>(std::min<std::int64_t>(kChains, end - first)));
+      const auto some =
+          Selection::first(static_cast<int>(std::min<std::int64_t>(kChains, end - first)));
       for (const int chain : some) downward_.load(chain, model_.member(first + chain));
       downward_.condition(0, network.columns(), some);
       for (const int chain : some) {
@@ -64,8 +65,9 @@ class ShiftedMembers {
   double shift_masses(int chain) {
     const Network& network = model_.network;
     for (int column = 0; column < network.columns(); ++column) {
-      before_[column] = sum_of(exponentiate<false>(
-          downward_.logits_of(chain, column), network.spans[column].size, &masses_[starts_[column]]));
+      before_[column] =
+          sum_of(exponentiate<false>(downward_.logits_of(chain, column), network.spans[column].size,
+                                     &masses_[starts_[column]]));
     }
     const float* masses = masses_.data();
     const float* factors = factors_.data();

@@ -179,7 +179,8 @@ void Conditional::logits(int column, const Matrix& odds_against, const Selection
     for (int unit = 0, width = network_.width; unit < width; unit += kLanes) {
       const Square against = across_slots(odds_against, selection, slot, unit);
       for (int i = 0; i < kLanes; i += 2) {
-        Pair::of(against[i], against[i + 1]).write(row_of(activations_, (unit + i) / 2) + slot, kChains);
+        Pair::of(against[i], against[i + 1])
+            .write(row_of(activations_, (unit + i) / 2) + slot, kChains);
       }
     }
   }

@@ -62,8 +62,8 @@ DownwardWeights::DownwardWeights(const Network& network, Pool pool)
         network.visible_bias[state] +
         (weights * usual + (departures - whole * steps[state]) * (on - usual).abs()).sum();
     const int place = state / kTwinStates * kLanes + state % kLanes;
-    rounded.col(place) += whole.cast<std::int32_t>().transpose() *
-                          (state % kTwinStates < kLanes ? 1 : Twins::kUpper);
+    rounded.col(place) +=
+        whole.cast<std::int32_t>().transpose() * (state % kTwinStates < kLanes ? 1 : Twins::kUpper);
   }
 }
 

@@ -64,7 +64,8 @@ void CpuEngine::in_parts(std::int64_t rows, Execution execution, const RowWork& 
   constexpr std::int64_t kFewestParts = 4;  // for each thread, so that they end together
   if (execution.scratch != nullptr) return Engine::in_parts(rows, execution, work);
   Team team(execution);
-  const std::int64_t share = team.threads() > 1 ? rows / (kFewestParts * team.threads()) + 1 : kMostRows;
+  const std::int64_t share =
+      team.threads() > 1 ? rows / (kFewestParts * team.threads()) + 1 : kMostRows;
   if (share < kFewestShared) return Engine::in_parts(rows, execution, work);
   team.for_blocks(
       rows, static_cast<int>(std::min(share, kMostRows)),

@@ -64,8 +64,9 @@ void Network::refresh(int column) {
   }
   const float magnitude = max_of(largest);
   // A factor lies between 1 and exp(weight), which bounds the running product.
-  span.run = heaviest_run <= kExponentRoom ? kLongRun * static_cast<int>(kExponentRoom / heaviest_run)
-                                           : static_cast<int>(kExponentRoom / magnitude) / 2 * 2;
+  span.run = heaviest_run <= kExponentRoom
+                 ? kLongRun * static_cast<int>(kExponentRoom / heaviest_run)
+                 : static_cast<int>(kExponentRoom / magnitude) / 2 * 2;
 }
 
 }  // namespace mdcrbm::cpu

@@ -51,7 +51,8 @@ class Team {
         [[maybe_unused]] const FlushDenormals flush;
         auto&& scratch = make_scratch(thread_number());
         while ((task.first = next.fetch_add(block)) < failed_at_) {
-          body(scratch, task.first, static_cast<int>(std::min<std::int64_t>(block, rows - task.first)));
+          body(scratch, task.first,
+               static_cast<int>(std::min<std::int64_t>(block, rows - task.first)));
           poll();
         }
       } catch (...) {

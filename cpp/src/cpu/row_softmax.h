@@ -40,7 +40,8 @@ Fold exponentiate(const float* logits, int size, float* out) {
       store(out + first + i * kLanes, Running ? sums[i] : mass);
     }
   };
-  for (int first = 0; first < last; first += kFold) add(first, load_strip<kPackets>(logits + first));
+  for (int first = 0; first < last; first += kFold)
+    add(first, load_strip<kPackets>(logits + first));
   add(last, tail);
   return sums;
 }

@@ -83,7 +83,9 @@ inline Floats exp(Floats x) {
 }
 
 /// Within a share of 0.00008.
-inline Floats rough_exp(Floats x) { return exp_by<4>(x, {0.1656673F, 0.5049642F, 1.0001644F, 0.9999280F}); }
+inline Floats rough_exp(Floats x) {
+  return exp_by<4>(x, {0.1656673F, 0.5049642F, 1.0001644F, 0.9999280F});
+}
 
 inline Floats sigmoid(Floats x) {
   return splat(1) / (splat(1) + exp(min(splat(0) - x, splat(80))));
@@ -174,7 +176,8 @@ inline void add_scaled(float* to, const float* from, float factor, int size) {
   }
 }
 
-/// Two signed 16-bit numbers in each lane, as `kUpper` * upper + lower, so that one addition adds both.
+/// Two signed 16-bit numbers in each lane, as `kUpper` * upper + lower, so that one addition adds
+/// both.
 struct Twins {
   static constexpr std::int32_t kUpper = 0x10000;
 

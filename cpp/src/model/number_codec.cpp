@@ -51,6 +51,19 @@ NumberCodec::NumberCodec(NumberTable table) : table_(std::move(table)) {
   index_pieces();
   index_spans();
   index_states();
+  trim_spans();
+}
+
+// A value that was rounded out of its piece could lie in another state, such as the next day's.
+void NumberCodec::trim_spans() {
+  const double over_half = 0.5001 * grid();
+  for (Span& span : spans_) {
+    const double low = snap(span.low) < span.low ? snap(span.low) + over_half : span.low;
+    const double high = snap(span.high) > span.high ? snap(span.high) - over_half : span.high;
+    if (!(low < high)) continue;
+    span.low = low;
+    span.high = high;
+  }
 }
 
 void NumberCodec::index_pieces() {

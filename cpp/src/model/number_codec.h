@@ -103,6 +103,7 @@ class NumberCodec {
   [[nodiscard]] const Span& span_at(State state, double uniform) const;
   [[nodiscard]] double within(const Span& span, double uniform) const;
   void index_states();
+  void trim_spans();
   [[nodiscard]] double magnitude_mass(const float* probabilities) const;
   /// Writes the quantile at `level(i)` to `out[i]`, for increasing levels.
   template <typename Level>

@@ -235,9 +235,10 @@ void in_parts(const Engine& engine, std::int64_t rows, Execution execution, cons
 template <typename Work>
 void in_parts(const Engine& engine, const Logic& logic, TableView view, Execution execution,
               const Work& work) {
-  in_parts(engine, view.rows, execution, [&](std::int64_t first, std::int64_t count, Execution own) {
-    work(logic.copy(view, first, count), first, own);
-  });
+  in_parts(engine, view.rows, execution,
+           [&](std::int64_t first, std::int64_t count, Execution own) {
+             work(logic.copy(view, first, count), first, own);
+           });
 }
 
 }  // namespace mdcrbm

@@ -236,15 +236,16 @@ void Simulator::complete_linked(TableView given, const Terms& terms, Randomness 
     const List<std::uint64_t> keys = keys_from(randomness, first, table.rows);
     const Deduced deduced = logic_.deduce(std::move(table), terms);
     Drawing drawing(*this, &deduced, deduced.table.rows, terms,
-                    {randomness.seed, keys.data(), randomness.step}, own,
-                    from_row(out, first), given.rows);
+                    {randomness.seed, keys.data(), randomness.step}, own, from_row(out, first),
+                    given.rows);
     for (const bool open : {false, true}) {
       const int copies = open ? kCopiesOfOpenRow : 1;
       const auto rows = rows_where(deduced.table.rows, [&](std::int64_t row) {
         return logic_.is_open(deduced.table, row) == open;
       });
       // One row goes first, so that a condition which no row can meet fails quickly.
-      if (rows.size() > 1 && (first == 0 || terms.limits != nullptr)) drawing.run({rows.front()}, copies);
+      if (rows.size() > 1 && (first == 0 || terms.limits != nullptr))
+        drawing.run({rows.front()}, copies);
       in_chunks(rows, copies, own,
                 [&](const List<std::int64_t>& chunk) { drawing.run(chunk, copies); });
     }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pyarrow.compute as pc
 
 from .._base.errors import listing, warn
@@ -13,6 +14,7 @@ from .profile import NEARLY_ALL, Profile
 from .types import FEW
 
 AMOUNT = r"^\s*(\p{Sc} ?[\d.,]+|-?[\d.,]+ ?[\p{Sc}\pL%/]+)\s*$"
+STRAY = 0.01  # of the cells; a word in more is likelier a label of its own, such as "other"
 
 
 def warn_of_doubts(guessed: Mapping[Profile, ColumnType]) -> None:
@@ -49,7 +51,13 @@ def _among_labels(column: Profile) -> Iterator[str]:
         spellings[label.strip().casefold()].add(label.strip())
     if twins := next((each for each in spellings.values() if len(each) > 1), None):
         yield f"{listing(sorted(twins))} in {column.name!r} differ only in case, and stay apart"
-    if column.size > FEW and share_matching(column.values, AMOUNT) >= NEARLY_ALL:
+    if column.size <= FEW:
+        is_word = np.isnan(column.numbers)
+        is_stray = 0 < column.counts[is_word].sum() <= STRAY * column.filled
+        if is_stray and is_word.mean() <= 1 / 3:
+            words = listing(column.values.filter(is_word).to_pylist(), 3)
+            yield f"{words} in {column.name!r} makes labels of its numbers"
+    elif share_matching(column.values, AMOUNT) >= NEARLY_ALL:
         # Lines such as 12A and 14B differ in their letters too.
         units = pc.unique(pc.replace_substring_regex(column.labels, r"[-\d.,\s]", ""))
         if len(units) == 1:

@@ -155,8 +155,12 @@ def _ask(samples: Samples, target: str, question: str, known: list[str]) -> Iter
     worst = int(np.argmax([abs(gap) - MARGIN * spread for gap, spread in gaps]))
     (gap, spread), chances = gaps[worst], stated[:, worst]
     mean = design.mean(chances)[0]
-    # A label that the asked rows happen to lack shows too little variance.
-    variance = max(spread**2, design.mean(chances * (1 - chances))[0] / design.effective_rows)
+    # A label that the asked rows happen to lack shows too little variance. All labels together
+    # show what the groups add to that of independent rows.
+    squares = (design.weights / design.weights.sum()) ** 2
+    residuals = stated - np.eye(stated.shape[1])[truth]
+    effect = sum(own**2 for _, own in gaps) / max((squares @ residuals**2).sum(), 1e-12)
+    variance = max(spread**2, max(effect, 1) * float(squares @ (chances * (1 - chances))))
     variance *= 1 + len(rows) / samples.model.fitted.notes.rows
     is_shown = not 0 < design.take(truth == worst).group_count < FEWEST_GROUPS
     yield Answer(
