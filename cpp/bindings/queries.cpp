@@ -106,8 +106,9 @@ class BoundQueries : public BoundLogic {
   /// Whether free samples have exactly the pool's shares: no row is drawn again, or swept.
   [[nodiscard]] bool follows_pool() const {
     const Links& links = model().links;
-    return links.formulas.empty() && links.orders.empty() && links.rules.empty() &&
-           model().geography.separations.empty() && !maths::is_thin(model().pool());
+    return links.formulas.empty() && links.orders.empty() && links.ceilings.empty() &&
+           links.rules.empty() && model().geography.separations.empty() &&
+           !maths::is_thin(model().pool());
   }
 
   [[nodiscard]] py::tuple sample(py::ssize_t rows, std::uint64_t seed, int threads,

@@ -21,9 +21,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lookup, column, source, labels, 
                                                 neutral, soft, doubt, unanswered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Joint, column, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, lower, upper)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ceiling, column, by, label, top)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, column, labels, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rule, first, second)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Links, formulas, lookups, joints, orders, rules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Links, formulas, lookups, joints, orders, ceilings,
+                                                rules)
 
 namespace {
 

@@ -82,6 +82,11 @@ void Model::check_links() const {
     require(is_number(columns, order.lower, count) && is_number(columns, order.upper, count),
             "an order does not match the columns");
   }
+  for (const Ceiling& ceiling : links.ceilings) {
+    require(is_number(columns, ceiling.column, count) && std::isfinite(ceiling.top),
+            "a ceiling does not match the columns");
+    check(Condition{ceiling.by, {ceiling.label}});
+  }
   for (const Rule& rule : links.rules) {
     check(rule.first);
     check(rule.second);

@@ -60,6 +60,14 @@ struct Order {
   int upper = 0;
 };
 
+/// A number is not drawn above `top` where the column `by` has a label.
+struct Ceiling {
+  int column = 0;
+  int by = 0;
+  int label = 0;
+  double top = 0;
+};
+
 /// Some labels of a column, or its numbers in [low, high). On a cycle, `low` may be the greater.
 struct Condition {
   int column = 0;
@@ -79,11 +87,16 @@ struct Links {
   std::vector<Lookup> lookups;
   std::vector<Joint> joints;
   std::vector<Order> orders;
+  std::vector<Ceiling> ceilings;
   std::vector<Rule> rules;
 
   /// The derived columns come after the free ones.
   [[nodiscard]] int derived() const { return static_cast<int>(formulas.size() + lookups.size()); }
-  [[nodiscard]] bool empty() const { return derived() == 0 && orders.empty() && rules.empty(); }
+  /// Orders and ceilings bear only on draws.
+  [[nodiscard]] bool bear_on_predictions() const { return derived() > 0 || !rules.empty(); }
+  [[nodiscard]] bool empty() const {
+    return !bear_on_predictions() && orders.empty() && ceilings.empty();
+  }
 };
 
 }  // namespace mdcrbm

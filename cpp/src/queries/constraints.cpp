@@ -53,6 +53,7 @@ Logic::Logic(const Model& model, const std::vector<Condition>& limits)
     track(order.lower);
     track(order.upper);
   }
+  for (const Ceiling& ceiling : model.links.ceilings) track(ceiling.column);
   for (const Rule& rule : model.links.rules) {
     track(rule.first.column);
     track(rule.second.column);

@@ -44,12 +44,13 @@ State matching_state(const Model& model, int source, const State* row) {
 List<State> settled_cells(const Logic& logic, const State* row, int asked) {
   const Model& model = logic.model();
   const int free = model.free_columns();
-  if (asked >= free || !logic.tracked().empty() || !model.links.rules.empty()) return {};
+  if (asked >= free || !model.links.formulas.empty() || !model.links.rules.empty()) return {};
   List<State> cells(row, row + free);
   for (const Lookup& lookup : model.links.lookups) {
     const State label = row[lookup.column];
     if (lookup.inner >= 0 || lookup.source >= free || lookup.source == asked ||
-        model.columns[lookup.source].numbers || label >= model.columns[lookup.column].states()) {
+        model.columns[lookup.source].numbers || logic.tracks(lookup.column) ||
+        label >= model.columns[lookup.column].states()) {
       return {};
     }
     State& source = cells[lookup.source];
@@ -221,7 +222,7 @@ Terms Predictor::terms_for(int column, bool lenient) const {
 
 void Predictor::probabilities(TableView given, bool lenient, int column, Execution execution,
                               float* out) const {
-  if (model_.links.empty()) {
+  if (!model_.links.bear_on_predictions()) {
     engine_.probabilities({given.rows, given.states, given.leans}, column, execution, out);
     return;
   }
@@ -449,7 +450,7 @@ void Predictor::summarise(Table given, Terms terms, int column, const std::vecto
 }
 
 void Predictor::activations(TableView given, bool lenient, Execution execution, float* out) const {
-  if (model_.links.empty()) {
+  if (!model_.links.bear_on_predictions()) {
     engine_.activations({given.rows, given.states, given.leans}, execution, out);
     return;
   }

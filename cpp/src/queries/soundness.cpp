@@ -32,6 +32,12 @@ bool Soundness::in_range() {
       fail(lookup.column);
     }
   }
+  for (const auto& [column, by, label, top] : logic_.model().links.ceilings) {
+    if (drawn_.states(by, row_) == label && logic_.number(drawn_, column, row_) > top &&
+        !was_given(column) && !logic_.codec(column).is_code(drawn_.states(column, row_))) {
+      fail(column);
+    }
+  }
   return sound;
 }
 

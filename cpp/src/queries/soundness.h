@@ -14,7 +14,8 @@ class Soundness {
             std::int64_t given_row)
       : logic_(logic), drawn_(drawn), row_(row), given_(given), given_row_(given_row) {}
 
-  /// Whether the derived numbers that show, and were not given, lie within their fitted ranges.
+  /// Whether the derived numbers that show, and were not given, lie within their fitted ranges,
+  /// and all drawn numbers under their ceilings.
   bool in_range();
   /// Whether no number is above one that it never exceeds, unless both were given.
   bool in_order();

@@ -69,6 +69,15 @@ class Link:
         return f"{self.column} {formula} ({exceptions} in {self.rows:,} rows)"
 
 
+class Ceiling(NamedTuple):
+    """A number is not drawn above `top` where the column `by` is in the state `label`."""
+
+    column: str
+    by: str
+    label: int
+    top: float
+
+
 class Findings(NamedTuple):
     """What was found among the columns, in words."""
 
@@ -116,6 +125,7 @@ def to_json(
     rules: Sequence[dict[str, Any]] = (),
     orders: Sequence[tuple[str, str]] = (),
     joints: Sequence[tuple[str, list[int]]] = (),
+    ceilings: Sequence[Ceiling] = (),
 ) -> str:
     """Columns become their positions in `names`."""
     index: dict[str | None, int] = {None: -1} | {name: i for i, name in enumerate(names)}
@@ -163,6 +173,10 @@ def to_json(
             "lookups": lookups,
             "joints": counted,
             "orders": pairs,
+            "ceilings": [
+                each._asdict() | {"column": index[each.column], "by": index[each.by]}
+                for each in ceilings
+            ],
             "rules": placed,
         }
     )

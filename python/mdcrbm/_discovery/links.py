@@ -8,12 +8,13 @@ import numpy as np
 from .. import _core
 from .._base.arrays import Floats
 from .._base.errors import InputError, require_columns
-from .._columns.links import Declared, Link, to_json
+from .._columns.links import Ceiling, Declared, Link, to_json
 from .._columns.names import RATE, words_of
 from .._columns.numbers import FIRST_MONDAY, WEEK, Numbers
 from .._columns.types import Cyclic, Real
 from .._frames.arrow import DAY
 from . import closeness, formulas, lookups
+from .ceilings import find_ceilings
 from .draft import Draft
 from .formulas import FEWEST_ROWS, Search, day_of, is_dated, magnitudes
 from .types import FEW
@@ -34,6 +35,7 @@ class Linking:
         self.drafts = drafts
         self.links: dict[str, Link] = {}  # by derived column
         self.orders: list[tuple[str, str]] = []
+        self.ceilings: list[Ceiling] = []
         self.own = list(drafts)
         self.unlinked = {name for name, link in declared.items() if link is None}
         for name, link in declared.items():
@@ -48,6 +50,13 @@ class Linking:
         self._find_lookups()
         self._find_bands()
         self._find_orders()
+        self._find_ceilings()
+
+    def _find_ceilings(self) -> None:
+        """A number of few values may be tied, and could then not be drawn again by itself."""
+        numbers = [d for d in self._numbers() if _is_plain(d) and len(_codec(d).centres) > FEW]
+        numbers = [d for d in numbers if d.name not in self.unlinked]
+        self.ceilings = find_ceilings(numbers, self._labels())
 
     def _find_orders(self) -> None:
         numbers = [d for d in self._numbers() if not isinstance(d.kind, Cyclic)]

@@ -17,6 +17,7 @@ from .._base.errors import InputError, require_columns
 from .._base.threads import map_columns, serial_blas
 from .._columns import geography as maps
 from .._columns.joint import Joint, with_neutral
+from .._columns.labels import Labels
 from .._columns.links import Findings, Link, to_json
 from .._columns.rules import Rule, condition
 from .._columns.schema import Declarations, Schema
@@ -97,11 +98,18 @@ class Coding:
             reasons,
             {name: drafts[name] for name in linking.own},
             list(links.values()),
-            to_json(list(links.values()), free + derived, rules, linking.orders, joints),
+            to_json(
+                list(links.values()),
+                free + derived,
+                rules,
+                linking.orders,
+                joints,
+                linking.ceilings,
+            ),
             declared.rules,
             Findings(
                 list(linking.links.values()),
-                [*blocks.ties, *(f"{a} is never above {b}" for a, b in linking.orders)],
+                [*blocks.ties, *_bounds(linking)],
                 {skip.column: str(skip) for skip in blocks.skips},
             ),
             {name: draft.worth for name, draft in drafts.items()},
@@ -234,6 +242,14 @@ class Coding:
             if variable.name in self.findings.skips:
                 states[i] = np.minimum(states[i], variable.states)
         return Cells(states, np.zeros(states.shape, np.float32), numbers)
+
+
+def _bounds(linking: Linking) -> Iterator[str]:
+    yield from (f"{lower} is never above {upper}" for lower, upper in linking.orders)
+    for column, by, label, top in linking.ceilings:
+        variable = linking.drafts[by].variable
+        assert isinstance(variable, Labels)
+        yield f"{column} is never above {top:g} where {by} is {variable.labels[label]}"
 
 
 def _atlas(linking: Linking, blocks: Blocks, declared: Declarations) -> Atlas:
