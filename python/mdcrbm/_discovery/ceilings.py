@@ -19,6 +19,7 @@ MOST_LABELS = 24
 FEWEST_ROWS = 200
 HEADROOM = 1.5  # over a label's largest value
 MISSED_ROWS = 5  # of a label, that chance would have put above its largest value
+FAR_BELOW = 10  # a higher ceiling would mostly thin the tail of the whole column
 LEAST_HARM = 0.05  # that one stray among a label's rows would do to its mean
 MOST_CEILINGS = 32
 MOST_CELLS = 5 * 10**7  # of pairs of columns times rows
@@ -59,8 +60,10 @@ def _of_number(number: Draft, labels: Sequence[Draft]) -> Iterator[tuple[float, 
         counts, sums = np.bincount(cells, minlength=size), sum_by(cells, values, size)
         for cell in (1 + np.flatnonzero((counts >= FEWEST_ROWS)[1:] & (sums[1:] > 0))).tolist():
             top = _rounded_up(HEADROOM * highest[cell])
+            if FAR_BELOW * top > rising[-1]:
+                continue
             passing, above = len(rising) - np.searchsorted(rising, [highest[cell], top], "right")
-            harm = sums_of_last[above] / max(above, 1) / sums[cell]
+            harm = sums_of_last[above] / above / sums[cell]
             if harm >= LEAST_HARM and passing * counts[cell] >= MISSED_ROWS * len(rising):
                 yield float(harm), Ceiling(number.name, draft.name, cell - 1, top)
 
