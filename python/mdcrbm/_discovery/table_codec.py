@@ -214,7 +214,7 @@ class Coding:
                 )
 
     def _deduced(self, threads: int) -> Iterator[tuple[slice, States, Indices, Floats]]:
-        """Part by part: the rows, their states, and their masks."""
+        """Part by part: the rows, their states, and their masks. Links may settle free cells."""
         drafts = list(self.drafts.values())
         count = len(drafts[0].array)
         map_columns(lambda draft: draft.encoded, drafts, count, threads)
@@ -222,8 +222,13 @@ class Coding:
         exact = [dataclasses.replace(link, typical=None) for link in self.links]
         columns = self.columns
         logic = _core.Logic(columns, to_json(exact, [column.name for column in columns]))
+        own = [self.drafts.get(variable.name) for variable in self.free]
         for first in range(0, count, DEDUCED_AT_ONCE):
             rows = slice(first, first + DEDUCED_AT_ONCE)
+            given = [draft.encoded.states[rows] for draft in own if draft is not None]
+            if len(given) == len(own) and all(cells.max() < _core.UNKNOWN for cells in given):
+                yield rows, np.array(given), np.zeros((0, 0), np.int64), np.zeros(0)
+                continue
             states, _, mask_of, masks = logic.deduce(self._cells(logic, rows), True)
             yield rows, states, mask_of, masks
 
