@@ -23,7 +23,8 @@ constexpr float kLeastChance = 0.05F;
 Evidence::Evidence(const Prepared& model, Downward& spare)
     : model_(model),
       spare_(spare),
-      sums_(kRememberedMasks + model.network.columns(), model.weighed() / 2 + kGroupWords) {
+      weighed_(model.weighed()),
+      sums_(kRememberedMasks + model.network.columns(), weighed_ / 2 + kGroupWords) {
   cues_.reserve(model.network.columns());
   cell_terms_.reserve(std::size_t{2} * model.network.columns());
   mask_terms_.reserve(kRememberedTerms + model.network.states);
@@ -143,7 +144,11 @@ Evidence::Mix Evidence::mix_of(const Cue& cue, int first_chunk, int end_chunk) {
   return {{row, nullptr}, {1, 0}};
 }
 
-float Evidence::value_of(const Cue& cue, int member) const {
+float Evidence::value_of(const Cue& cue, int member) {
+  if (cue.size > 2 && member < weighed_) {
+    const int chunk = member / kCandidateChunk;
+    return number_at(mix_of(cue, chunk, chunk + 1).rows[0], member);
+  }
   float value = 0;
   for (const Term* term = cue.terms; term != cue.terms + cue.size; ++term) {
     value += term->factor * number_at(candidates_->fits(term->state), member);
@@ -153,7 +158,7 @@ float Evidence::value_of(const Cue& cue, int member) const {
 
 // Rejection sampling. The rarest cue proposes members from its lists, and the others accept them.
 // The number of tries says nothing of the member that is accepted, so giving up adds no bias.
-std::optional<Evidence::Choice> Evidence::draw(Random& random) const {
+std::optional<Evidence::Choice> Evidence::draw(Random& random) {
   const auto rarest = std::min_element(cues_.begin(), cues_.end(),
                                        [](const Cue& a, const Cue& b) { return a.mean < b.mean; });
   if (rarest == cues_.end() || rarest->members < maths::kEnoughCandidates) return std::nullopt;

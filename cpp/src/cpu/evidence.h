@@ -48,7 +48,7 @@ class Evidence {
     int sweeps;  ///< that a chain needs from there
   };
   /// An exact draw from the members given the row. There is none if too few are likely to suit it.
-  std::optional<Choice> draw(Random& random) const;
+  std::optional<Choice> draw(Random& random);
 
  private:
   /// Rows share a few masks, and each is a sum over many states.
@@ -63,10 +63,11 @@ class Evidence {
   Cue cue_of_mask(const float* mask, int column);
   /// Completes the terms from `first` on. Their factors apply to fits that peak at 1.
   Cue finish(std::vector<Term>& terms, std::size_t first, int column) const;
-  [[nodiscard]] float value_of(const Cue& cue, int member) const;
+  [[nodiscard]] float value_of(const Cue& cue, int member);
 
   const Prepared& model_;
   Downward& spare_;
+  int weighed_;
   const Candidates* candidates_ = nullptr;
   std::vector<Cue> cues_;
   std::vector<Term> cell_terms_;
