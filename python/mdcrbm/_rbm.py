@@ -512,7 +512,7 @@ class RBM(Shell[Fitted]):
 
     @property
     def ties(self) -> list[str]:
-        """The columns that fix each other in part, and that the model learnt together."""
+        """The columns that fix each other in part, and the bounds that draws keep."""
         return list(self._fitted.notes.ties)
 
     @property

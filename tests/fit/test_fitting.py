@@ -193,6 +193,14 @@ def test_a_wide_table_is_not_copied():
     assert model._fitted.notes.mixing["recall"] <= MOST_RECALL
 
 
+def test_chains_that_cannot_leave_their_rows_are_heated():
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (60, 40)).astype(str))
+    model = mdcrbm.RBM(penalty=0, validation=0, links=False).fit(table.add_prefix("q"))
+    mixing = model._fitted.notes.mixing
+    assert mixing["heat"] < 1
+    assert mixing["recall"] <= MOST_RECALL
+
+
 @pytest.mark.parametrize(
     "columns",
     [
