@@ -14,19 +14,21 @@ namespace mdcrbm::cpu {
 
 using maths::kCandidateChunk;
 
-/// `std::call_once` is too slow to ask for every cell.
+/// `std::call_once` is too slow to ask for every cell, and in libc++ it synchronises where the
+/// thread sanitiser cannot see.
 class Once {
  public:
   template <typename Work>
   void run(const Work& work) {
     if (done_.load(std::memory_order_acquire)) return;
-    std::call_once(flag_, work);
+    const std::scoped_lock lock(lock_);
+    if (!done_.load(std::memory_order_relaxed)) work();
     done_.store(true, std::memory_order_release);
   }
 
  private:
   std::atomic<bool> done_{false};
-  std::once_flag flag_;
+  std::mutex lock_;
 };
 
 /// Each part is built on first use, since a query seldom needs more than a few columns. All memory
