@@ -60,7 +60,8 @@ void NumberCodec::trim_spans() {
   for (Span& span : spans_) {
     const double low = snap(span.low) < span.low ? snap(span.low) + over_half : span.low;
     const double high = snap(span.high) > span.high ? snap(span.high) - over_half : span.high;
-    if (!(low < high)) continue;
+    // An exact value stays as it is, and so does one so large that snapping overflows.
+    if (!(span.low <= low && low < high && high <= span.high)) continue;
     span.low = low;
     span.high = high;
   }
